@@ -1,0 +1,1 @@
+"""Forecasters and classifiers: arrays in and out, no Prefect."""

@@ -1,0 +1,1 @@
+"""Keras networks and their trainer. Only this folder imports TensorFlow."""

@@ -1,0 +1,1 @@
+"""The study file and the tables that pass between steps."""

@@ -1,0 +1,31 @@
+"""What the user is told about their file."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+
+class Note(BaseModel):
+    """One plain sentence for the terminal and the report."""
+
+    kind: Literal["inferred", "repair", "warning"]
+    text: str
+
+
+class ColumnSummary(BaseModel):
+    name: str
+    type: str
+    missing: int
+    mean: float | None = None
+    std: float | None = None
+    min: float | None = None
+    median: float | None = None
+    max: float | None = None
+
+
+class Reading(BaseModel):
+    rows: int
+    head: list[list[str]]  # the first rows, a cell for each of `columns`
+    columns: list[ColumnSummary]
+    notes: list[Note]
+    test_start: int | None = None  # the first step that came from `data.test_path`

@@ -1,0 +1,1 @@
+"""The cache, published runs and the model registry."""

@@ -1,0 +1,1 @@
+"""The pipeline's steps. Calling one runs it at once, with no Prefect server."""
