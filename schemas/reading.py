@@ -29,3 +29,5 @@ class Reading(BaseModel):
     columns: list[ColumnSummary]
     notes: list[Note]
     test_start: int | None = None  # the first step that came from `data.test_path`
+    cut_short: bool = False  # a data file's last line has too few fields or an unclosed quote
+    unterminated: bool = False  # a data file has no final line end

@@ -1,0 +1,33 @@
+"""How a study's files were read. Later nights apply it, and do not guess again from a few rows."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from nightcast.schemas.calendar import Calendar
+
+Kind = Literal["number", "text", "boolean", "time"]
+
+
+class TimeFormat(BaseModel):
+    columns: dict[str, str] = {}  # part ("stamp", "clock", "year", "hour", ...) -> column; none in row order
+    format: str | None = None  # the order of a date's fields, such as "dmy"; a unit; or a strptime format
+    count_from: int = 0  # 1 where hours run from 1 to 24
+    marks_end: bool = False  # clock changes show that times label the end of their step
+
+
+class TableFormat(BaseModel):
+    encoding: str | None = None
+    delimiter: str | None = None
+    has_header: bool = True
+    kinds: dict[str, Kind] = {}  # of the columns that the study uses
+    decimals: dict[str, str] = {}
+    time: TimeFormat | None = None
+    calendar: Calendar | None = None  # the table's own, before any resampling
+
+
+class Layout(BaseModel):
+    calendar: Calendar
+    series: tuple[str, ...] = ()
+    roles: dict[str, str] = {}
+    tables: dict[str, TableFormat] = {}  # "data", "future", "join0", "join1", ...
