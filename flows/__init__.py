@@ -1,1 +1,8 @@
 """Prefect flows: the wiring of the steps."""
+
+import os
+
+# Prefect reads these on import, and reports usage unless told not to.
+if os.environ.setdefault("PREFECT_SERVER_ANALYTICS_ENABLED", "false").lower() in ("false", "0"):
+    os.environ.setdefault("DO_NOT_TRACK", "1")
+os.environ.setdefault("PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY", "false")

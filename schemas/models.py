@@ -13,6 +13,12 @@ Effort = Literal["low", "medium", "high"]
 
 NETWORKS: tuple[str, ...] = get_args(NetworkKind)
 BASELINES: tuple[str, ...] = get_args(BaselineKind)
+# These work from the window alone, in the data's units, so there is nothing to scale or to learn.
+LOCAL: tuple[str, ...] = ("naive", "seasonal_naive", "smoothing")
+ENSEMBLE = "ensemble"
+
+PLAIN_EPOCHS = 20
+PLAIN_BATCH_SIZE = 32
 
 
 class ModelSpec(Settings):
@@ -22,6 +28,7 @@ class ModelSpec(Settings):
     lookback: PositiveInt | None = None
     seed: int | None = Field(default=None, ge=0, lt=2**31)
     learning_rate: PositiveFloat | None = None
+    use_known: bool = True
 
     recipe: Literal["auto", "plain"] = "auto"
     units: Annotated[tuple[PositiveInt, ...], OneOrMany] = ()
@@ -41,8 +48,14 @@ class ModelSpec(Settings):
     def _refuse_settings_without_effect(self) -> Self:
         if self.kind in NETWORKS:
             return self
-        allowed = {"kind", "lookback", "seed"} | ({"learning_rate"} if self.kind == "trees" else set())
+        allowed = {"kind", "lookback", "seed", "use_known"} | (
+            {"learning_rate"} if self.kind == "trees" else set()
+        )
         for key, field in type(self).model_fields.items():
             if key not in allowed and getattr(self, key) != field.default:
                 raise ValueError(f'"{key}" is a setting of networks, not of {self.kind}. Remove it')
         return self
+
+    def seeded(self, seed: int) -> Self:
+        """With the study's seed, unless it has its own."""
+        return self.model_copy(update={"seed": seed}) if self.seed is None else self

@@ -1,9 +1,10 @@
 """The decorator that makes a function a pipeline step."""
 
 import functools
+import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Concatenate, Generic, ParamSpec
+from typing import Any, Concatenate, Generic, ParamSpec
 
 from nightcast.store.refs import Ref
 
@@ -36,3 +37,9 @@ class Step(Generic[P]):
 
 def step(function: Callable[Concatenate[Path, P], None]) -> Step[P]:
     return Step(function)
+
+
+def timed(step: Step[...], out: Path, arguments: list[Any]) -> tuple[Ref, float]:
+    """Run a step and count its seconds where it runs, so that waiting for a worker is left out."""
+    started = time.perf_counter()
+    return step(out, *arguments), time.perf_counter() - started

@@ -1,0 +1,7 @@
+"""`python -m nightcast`."""
+
+import sys
+
+from nightcast.cli.main import main
+
+sys.exit(main())

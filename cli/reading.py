@@ -1,0 +1,25 @@
+"""The arguments of `nightcast inspect` and `nightcast init`."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from nightcast.cli.options import overrides_of
+from nightcast.schemas.errors import InputError
+from nightcast.schemas.loading import load_data
+
+
+def inspect(options: Namespace) -> None:
+    from nightcast.cli.inspect import inspect_command
+
+    data, task = load_data(options.files[0], overrides_of(options), options.data_dir)
+    inspect_command(data, Path(options.out) if options.out else None, options.json, task)
+
+
+def init(options: Namespace) -> None:
+    from nightcast.cli.init import init_command
+
+    overrides = overrides_of(options)
+    data, _ = load_data(options.files[0], overrides, options.data_dir)
+    if not data.target:
+        raise InputError("Name the column to forecast with --target. `nightcast inspect` lists the columns.")
+    init_command(data, overrides.get("horizon"), Path.cwd(), options.json)

@@ -1,0 +1,25 @@
+"""The forecasts to beat. Windows are [n, steps] with NaN where nothing was observed."""
+
+import numpy as np
+
+
+def naive(windows: np.ndarray, horizon: int, season: int) -> np.ndarray:
+    """Repeat the last observed value."""
+    return np.repeat(_last_observed(windows)[:, None], horizon, axis=1)
+
+
+def seasonal_naive(windows: np.ndarray, horizon: int, season: int) -> np.ndarray:
+    """Repeat the last value observed at the same point of the season, else the last value."""
+    latest = _last_observed(by_season(windows, season))[:, np.arange(horizon) % season]
+    return np.where(np.isnan(latest), naive(windows, horizon, season), latest)
+
+
+def by_season(windows: np.ndarray, season: int) -> np.ndarray:
+    """[n, cycles, season], padded on the left, so that column 0 is in phase with the first lead."""
+    padded = np.pad(windows, ((0, 0), (-windows.shape[1] % season, 0)), constant_values=np.nan)
+    return padded.reshape(len(windows), -1, season)
+
+
+def _last_observed(values: np.ndarray) -> np.ndarray:
+    back = np.argmax(~np.isnan(values[:, ::-1]), axis=1, keepdims=True)
+    return np.take_along_axis(values, values.shape[1] - 1 - back, axis=1)[:, 0]

@@ -1,0 +1,136 @@
+"""A linear map from a window to all its leads, shared by every series and target."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from nightcast.models.effort import BUDGETS, MOST_CELLS
+from nightcast.models.grid import Grid
+from nightcast.models.interface import Facts, Training, lookback_of
+from nightcast.models.windows import Windows
+from nightcast.schemas.models import ModelSpec
+from nightcast.schemas.plan import Problem
+
+PENALTIES = (1e-4, 1e-3, 1e-2, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 1e3)
+KNOWN_COLUMNS = 256
+ROBUST_PASSES = 6
+
+
+@dataclass
+class Ridge:
+    """forecast = last + scale × (inputs @ weights), so that a heavy penalty gives the naive forecast."""
+
+    spec: ModelSpec
+    problem: Problem
+    weights: np.ndarray  # [inputs, H]
+    penalty: float
+
+    @property
+    def facts(self) -> Facts:
+        return Facts(params=self.weights.size)
+
+    @classmethod
+    def fit(cls, training: Training, spec: ModelSpec, problem: Problem, parent: Self | None) -> Self:
+        penalty = (parent or cls.tuned(training, spec, problem)).penalty
+        return cls.solved(sample(training.grid, training.everything, spec, problem), penalty)
+
+    @classmethod
+    def tuned(cls, training: Training, spec: ModelSpec, problem: Problem) -> Self:
+        """Fitted without the holdout, with the penalty that does best on it."""
+        train = sample(training.grid, training.train, spec, problem)
+        holdout = sample(training.grid, training.holdout, spec, problem)
+        if not len(holdout):
+            return cls.solved(train, 1.0)
+        system = _System(train)
+        inputs, targets = _inputs(holdout), _targets(holdout)
+        power = 2 if problem.metric == "rmse" else 1
+        losses = [
+            np.nanmean(np.abs(inputs @ system.solve(penalty) - targets) ** power) for penalty in PENALTIES
+        ]
+        penalty = PENALTIES[int(np.argmin(losses))]
+        return cls(spec, problem, system.solve_robustly(penalty), penalty)
+
+    @classmethod
+    def solved(cls, windows: Windows, penalty: float) -> Self:
+        return cls(windows.spec, windows.problem, _System(windows).solve_robustly(penalty), penalty)
+
+    @classmethod
+    def load(cls, folder: Path, spec: ModelSpec, problem: Problem) -> Self:
+        with np.load(folder / "ridge.npz") as stored:
+            return cls(spec, problem, stored["weights"], float(stored["penalty"]))
+
+    def save(self, folder: Path) -> None:
+        np.savez(folder / "ridge.npz", weights=self.weights, penalty=self.penalty)
+
+    def forecast(self, grid: Grid, offsets: np.ndarray) -> np.ndarray:
+        windows = Windows.at(grid, offsets, self.spec, self.problem)
+        return windows.spread_out(offsets, self.apply(windows) if len(windows) else np.empty((0, 1)))
+
+    def apply(self, windows: Windows) -> np.ndarray:
+        """[n, H]"""
+        return windows.last + _unit(windows) * (_inputs(windows) @ self.weights)
+
+
+def sample(grid: Grid, offsets: np.ndarray, spec: ModelSpec, problem: Problem, cells: int = 0) -> Windows:
+    """As many of these windows as the effort allows, where each also brings `cells` numbers."""
+    width = lookback_of(spec) + problem.horizon + 4 * (grid.past.shape[1] + grid.known.shape[1]) + cells
+    most = min(BUDGETS[problem.effort].windows, MOST_CELLS // width)
+    return Windows.at(grid, offsets, spec, problem).thinned(most, np.random.default_rng(spec.seed))
+
+
+class _System:
+    """The normal equations, factorised once for every penalty and every pass."""
+
+    def __init__(self, windows: Windows) -> None:
+        self.inputs, self.targets = _inputs(windows), _targets(windows)
+        self.robust = windows.problem.metric != "rmse"
+        self.seen = ~np.isnan(self.targets)
+        count = len(self.inputs)
+        blocks = (block.astype(np.float64) for block in np.array_split(self.inputs, -(-count // 4096)))
+        self.values, self.vectors = np.linalg.eigh(sum(block.T @ block for block in blocks) / count)
+        self.moments = self.inputs.T @ np.nan_to_num(self.targets) / np.maximum(self.seen.sum(axis=0), 1)
+
+    def solve(self, penalty: float, moments: np.ndarray | None = None) -> np.ndarray:
+        moments = self.moments if moments is None else moments
+        weights = self.vectors @ (self.vectors.T @ moments / (self.values[:, None] + penalty))
+        return weights.astype(np.float32)
+
+    def solve_robustly(self, penalty: float) -> np.ndarray:
+        """Majorise Huber's loss: refit to the fit plus its clipped errors. A missing target has no error."""
+        weights = self.solve(penalty)
+        for _ in range(ROBUST_PASSES if self.robust or not self.seen.all() else 0):
+            errors = np.nan_to_num(self.targets - self.inputs @ weights)
+            gain = 1.0
+            if self.robust:
+                limit = 0.7 * np.abs(errors).sum(axis=0) / np.maximum(self.seen.sum(axis=0), 1)
+                errors, gain = np.clip(errors, -limit, limit).astype(np.float32), 1.8
+            weights += self.solve(penalty, gain * (self.inputs.T @ errors) / len(errors) - penalty * weights)
+        return weights
+
+
+def _unit(windows: Windows) -> np.ndarray:
+    """What errors are measured in: squared errors weigh volatile stretches most, and so must the fit."""
+    return np.ones_like(windows.scale) if windows.problem.metric == "rmse" else windows.scale
+
+
+def _targets(windows: Windows) -> np.ndarray:
+    return (windows.actual - windows.last) / _unit(windows)
+
+
+def _inputs(windows: Windows) -> np.ndarray:
+    count, horizon = len(windows), windows.problem.horizon
+    parts = [
+        (windows.history[:, :-1] - windows.last) / _unit(windows),
+        windows.context,
+        windows.calendar(windows.leads[:, 0]),
+        np.ones((count, 1)),
+    ]
+    if columns := windows.known.shape[1]:
+        points = np.unique(
+            np.linspace(0, horizon - 1, max(KNOWN_COLUMNS // (2 * columns), 1)).round().astype(int)
+        )
+        before = windows.rows_back(windows.season - 1 - points % windows.season)
+        parts += [windows.known[rows].reshape(count, -1) for rows in (windows.leads[:, points], before)]
+    return np.concatenate(parts, axis=1, dtype=np.float32)

@@ -1,0 +1,1 @@
+"""The steps that classification does not share with forecasting."""

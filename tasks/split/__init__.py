@@ -1,0 +1,74 @@
+"""Split the calendar into periods, and settle whatever the study leaves to be inferred."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+
+from nightcast.schemas.layout import Layout
+from nightcast.schemas.panel import columns
+from nightcast.schemas.plan import Plan, PlanSettings
+from nightcast.schemas.reading import Note, Reading
+from nightcast.store.refs import Ref
+from nightcast.store.tables import read_steps
+from nightcast.tasks.split.defaults import settle_lookback, settle_models, settle_problem
+from nightcast.tasks.split.periods import Splitter, format_time, limits
+from nightcast.tasks.step import step
+
+
+@step
+def split(out: Path, panel: Ref, settings: PlanSettings) -> None:
+    """Write plan.json. All but the periods themselves is inferred from the training rows alone."""
+    calendar = Layout.model_validate_json((panel / "layout.json").read_bytes()).calendar
+    reading = Reading.model_validate_json((panel / "reading.json").read_bytes())
+    labels = pq.read_schema(panel / "panel.parquet").names
+    targets = columns(labels, "target")
+
+    splitter = Splitter(calendar, settings)
+    start, end = limits(settings.split, calendar)
+    frame = read_steps(panel / "panel.parquet", start, end, ["series", "step", *targets])
+    frame = frame[frame[targets].notna().any(axis=1)]
+    train, validation, test = splitter.periods(frame, len(targets), reading.test_start)
+
+    history = frame[frame["step"] <= train.last]
+    problem = settle_problem(history, calendar, settings, splitter.horizon)
+    lookback = settle_lookback(history, problem, settings.lookback)
+    models = settle_models(
+        history, problem, lookback, settings, bool(columns(labels, "known")), bool(validation)
+    )
+
+    periods = {"train": train, "validation": validation, "test": test}
+    ends = {name: calendar.times(np.array([p.first, p.last])) for name, p in periods.items() if p}
+    times = {name: (format_time(pair[0]), format_time(pair[1])) for name, pair in ends.items()}
+    notes = [
+        Note(
+            kind="inferred",
+            text=f"Horizon {problem.horizon}, season {problem.season}, lookback {lookback}; "
+            + "; ".join(f"{name} {first} to {last}" for name, (first, last) in times.items())
+            + ".",
+        )
+    ]
+    if not validation:
+        text = (
+            "With no validation period, the first model listed is selected and the intervals are left empty."
+        )
+        notes.append(Note(kind="warning", text=text))
+    Plan(
+        problem=problem,
+        lookback=lookback,
+        stride=settings.split.stride or problem.horizon,
+        train=train,
+        validation=validation,
+        test=test,
+        end=end,
+        times=times,
+        rows={name: _rows_in(frame, p.first, p.last) for name, p in periods.items() if p},
+        models=models,
+        ensemble=settings.models is None if settings.ensemble is None else settings.ensemble,
+        notes=notes,
+    ).write(out / "plan.json")
+
+
+def _rows_in(frame: pd.DataFrame, first: int, last: int) -> int:
+    return int(frame["step"].between(first, last).sum())
