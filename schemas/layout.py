@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from nightcast.schemas.base import Document
 from nightcast.schemas.calendar import Calendar
 
 Kind = Literal["number", "text", "boolean", "time"]
@@ -12,6 +13,7 @@ Kind = Literal["number", "text", "boolean", "time"]
 class TimeFormat(BaseModel):
     columns: dict[str, str] = {}  # part ("stamp", "clock", "year", "hour", ...) -> column; none in row order
     format: str | None = None  # the order of a date's fields, such as "dmy"; a unit; or a strptime format
+    clock: str | None = None  # what a number for the time of day counts: "hours", "hhmm", ...
     count_from: int = 0  # 1 where hours run from 1 to 24
     marks_end: bool = False  # clock changes show that times label the end of their step
 
@@ -19,14 +21,13 @@ class TimeFormat(BaseModel):
 class TableFormat(BaseModel):
     encoding: str | None = None
     delimiter: str | None = None
-    has_header: bool = True
     kinds: dict[str, Kind] = {}  # of the columns that the study uses
     decimals: dict[str, str] = {}
     time: TimeFormat | None = None
     calendar: Calendar | None = None  # the table's own, before any resampling
 
 
-class Layout(BaseModel):
+class Layout(Document):
     calendar: Calendar
     series: tuple[str, ...] = ()
     roles: dict[str, str] = {}

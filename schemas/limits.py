@@ -3,7 +3,6 @@
 from nightcast.schemas.errors import InputError
 
 LIMITS = {"bytes": 16 * 2**30, "rows": 100_000_000, "columns": 20_000}
-MAX_STUDY_BYTES = 2**20
 
 
 def check_limit(what: str, count: int, unit: str) -> None:

@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from nightcast.schemas.base import Document
+
 
 class Note(BaseModel):
     """One plain sentence for the terminal and the report."""
@@ -23,7 +25,7 @@ class ColumnSummary(BaseModel):
     max: float | None = None
 
 
-class Reading(BaseModel):
+class Reading(Document):
     rows: int
     head: list[list[str]]  # the first rows, a cell for each of `columns`
     columns: list[ColumnSummary]

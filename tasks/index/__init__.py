@@ -1,40 +1,97 @@
-"""Place each row on a calendar."""
+"""Place each row on a calendar: find the time, read it, settle the zone, infer the steps.
+
+Each table is written with the study's columns, `__series`, `__step` and `__tick`, sorted by series and tick.
+Rows with the same tick repeat each other: it is the step, or the exact time where rows are to be resampled.
+"""
 
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 
-from nightcast.schemas.calendar import DAY, WEEKDAYS, Calendar, weekday_of
-from nightcast.schemas.data import ROW_ORDER, DataSpec
+from nightcast.schemas.calendar import as_times
+from nightcast.schemas.data import DataSpec
 from nightcast.schemas.layout import Layout
 from nightcast.store.refs import Ref
-from nightcast.tasks.ingest import describe_table, read_rows
+from nightcast.tasks.index.calendars import step_main, step_other
+from nightcast.tasks.index.dates import NAT
+from nightcast.tasks.index.series import explain_repeats
+from nightcast.tasks.index.timeline import Timeline
+from nightcast.tasks.index.zones import check_zone, zone_of_offsets
+from nightcast.tasks.ingest.account import BOOKKEEPING, Account, write_rows
+from nightcast.tasks.ingest.names import own_names
+from nightcast.tasks.ingest.vocabulary import TRUE
 from nightcast.tasks.step import step
 
 
 @step
 def build_index(out: Path, table: Ref, data: DataSpec, layout: Layout | None = None) -> None:
-    rows = read_rows(table)
-    names = list(data.time or (("year", "month", "day", "hour") if "hour" in rows else rows.columns[:1]))
-    if data.time == ROW_ORDER:
-        ticks, calendar = np.arange(len(rows)), Calendar(unit="row")
-    else:
-        times = pd.DatetimeIndex(pd.to_datetime(rows[names if len(names) > 1 else names[0]])).as_unit("us")
-        ticks = times.asi8
-        first, gap = int(ticks.min()), int(np.diff(np.unique(ticks)).min())
-        if gap < DAY:
-            zone = (data.timezone or "UTC") if times.tz else None
-            calendar = Calendar(unit="clock", every=gap, origin=first, timezone=zone)
-        elif gap >= 28 * DAY:
-            calendar = Calendar(unit="month", every=round(gap / DAY / 30), origin=first)
-        elif gap == DAY and weekday_of(ticks).max() < 5:
-            calendar = Calendar(unit="day", origin=first, weekdays=WEEKDAYS, exchange="XNYS")
+    check_zone(data.timezone)
+    account = Account.load(table)
+    account.problems += account.text_targets
+    for key in list(account.tables):
+        cells = pq.read_table(table / f"{key}.parquet")
+        if not len(cells) or (key != "data" and not set(cells.column_names) & set(data.roles)):
+            del account.tables[key]
+            continue
+        timeline = Timeline(key, cells, data, account)
+        if key == "data":
+            step_main(timeline, layout.calendar if layout else None)
         else:
-            calendar = Calendar(unit="day", every=gap // DAY, origin=first)
-    layout = layout or Layout(calendar=calendar)
-    rows["__step"] = layout.calendar.floor(ticks)
-    rows["__series"] = rows[list(data.series)].agg("/".join, axis=1) if data.series else ""
-    rows.to_parquet(out / "data.parquet")
-    (out / "layout.json").write_text(layout.model_dump_json())
-    (out / "reading.json").write_text(describe_table(table).model_dump_json())
+            step_other(timeline)
+        write_rows(_arrange(timeline), out / f"{key}.parquet")
+    account.save(out)
+
+
+def timed_rows(table: Ref, data: DataSpec) -> pd.DataFrame:
+    """The rows as read, oldest first: `time`, as the file's clock shows it, then the file's own columns."""
+    cells = pq.read_table(table / "data.parquet")
+    timeline = Timeline("data", cells, data, Account.load(table))
+    stamps = timeline.read_stamps()
+    places = timeline.rows["__row"].to_numpy()
+    times = (
+        pd.Index(stamps.ticks if timeline.time.columns else places)
+        if timeline.is_counted
+        else as_times(stamps.ticks)
+    )
+    if stamps.offsets is not None and (stamps.offsets != NAT).all():
+        instants = stamps.ticks - stamps.offsets
+        times = as_times(instants, stamps.zone or zone_of_offsets(instants, stamps.offsets))
+    rows = cells.select(own_names(cells.column_names)).take(places).to_pandas()
+    rows = rows.rename(columns={"time": "time (as written)"})
+    rows.insert(0, "time", times)
+    return rows.iloc[:: -1 if times[0] > times[-1] else 1].sort_values(
+        "time", kind="stable", ignore_index=True
+    )
+
+
+def _arrange(timeline: Timeline) -> pd.DataFrame:
+    """Sort the rows, and keep the study's columns as numbers or categories."""
+    rows, data = timeline.rows, timeline.data
+    series, ticks = rows["__series"].cat.codes.to_numpy(), rows["__tick"].to_numpy()
+    if not ((series[1:] > series[:-1]) | ((series[1:] == series[:-1]) & (ticks[1:] >= ticks[:-1]))).all():
+        # Rows that are in time order within each series need only the quick sort by series.
+        order = np.argsort(series, kind="stable")
+        if ((np.diff(ticks[order]) < 0) & (np.diff(series[order]) == 0)).any():
+            order = np.lexsort((ticks, series))
+        rows, series, ticks = rows.take(order).reset_index(drop=True), series[order], ticks[order]
+    if ((series[1:] == series[:-1]) & (ticks[1:] == ticks[:-1])).any():
+        used = {*data.target, *timeline.keys, *timeline.time.columns.values()}
+        spare = [name for name in own_names(timeline.table.column_names) if name not in used]
+        hint = explain_repeats(timeline.table, rows, spare, timeline.account.series)
+        timeline.account.repeat_hints[timeline.key] = hint
+
+    arranged = rows[["__series", "__step", "__tick", *BOOKKEEPING]]
+    for name in timeline.values:
+        column = rows[name]
+        if column.dtype.kind in "if" or column.isna().all():
+            arranged[name] = column.astype(float)
+        elif timeline.form.kinds.get(name) == "boolean":
+            arranged[name] = column.str.lower().isin([*TRUE, "1"]).astype(float).where(column.notna())
+        elif name in data.target:
+            # Already among the problems.
+            arranged[name] = pd.to_numeric(column, errors="coerce").astype(float)
+        else:
+            arranged[name] = column.astype("str").astype("category")
+    return arranged

@@ -1,40 +1,71 @@
-"""Read a study's files into typed rows."""
+"""Read a study's files into typed rows: bytes → cells → named columns → numbers, times and text.
+
+The step writes a parquet file for each table ("data", "future", "join0", ...) and an `Account`.
+"""
 
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 
-from nightcast.schemas.data import DataSpec
-from nightcast.schemas.errors import InputError
-from nightcast.schemas.layout import Layout
-from nightcast.schemas.reading import ColumnSummary, Reading
+from nightcast.schemas.data import ROW_ORDER, DataSpec
+from nightcast.schemas.layout import Layout, TableFormat
+from nightcast.schemas.limits import check_limit
+from nightcast.schemas.reading import Reading
 from nightcast.store.refs import Ref
-from nightcast.store.sources import Sources
+from nightcast.store.sources import Source, Sources
+from nightcast.tasks.ingest.account import Account, write_rows
+from nightcast.tasks.ingest.cells import read_cells, study_names
+from nightcast.tasks.ingest.columns import Typist
+from nightcast.tasks.ingest.names import adopt_names, stack
+from nightcast.tasks.ingest.roles import check_columns, claim_columns
+from nightcast.tasks.ingest.sentinels import check_sentinels
+from nightcast.tasks.ingest.summary import summarise
+from nightcast.tasks.ingest.wide import has_month_columns, lengthen
 from nightcast.tasks.step import step
 
 
 @step
 def ingest(out: Path, sources: Sources, data: DataSpec, layout: Layout | None = None) -> None:
-    parts = []
-    for file in sources.files:
-        if file.role in ("path", "test_path"):
-            part = pd.read_csv(file.path, thousands=",", dtype=dict.fromkeys(data.series, str))
-            parts.append(part.assign(__file=file.name, __line=part.index + 2, __test=file.role != "path"))
-    rows = pd.concat(parts, ignore_index=True)
-    for name in data.roles:
-        if name not in rows:
-            raise InputError(f'There is no column "{name}".')
-    rows.to_parquet(out / "data.parquet")
+    account = Account(series=data.series)
+    cells: dict[str, list[tuple[str, pa.Table]]] = {}
+    for source in sources.files:
+        key = "data" if source.role in ("path", "test_path") else source.role
+        earlier = layout.tables.get(key) if layout else None
+        form = account.tables.setdefault(key, earlier.model_copy(deep=True) if earlier else TableFormat())
+        cells.setdefault(key, []).append((source.name, _read_file(source, data, form, account)))
+        check_limit(f"The data up to {source.name}", sum(len(part) for _, part in cells[key]), "rows")
+    claim_columns(cells, data, account)
+    check_columns(cells, data, account)
+
+    for key in list(cells):
+        table = Typist(
+            stack([part for _, part in cells.pop(key)]), data, account.tables[key], account
+        ).typed()
+        check_sentinels(table, data, account)
+        if key == "data":
+            summarise(table, account.reading)
+        write_rows(table, out / f"{key}.parquet")
+    account.save(out)
 
 
 def read_rows(table: Ref) -> pd.DataFrame:
-    return pd.read_parquet(table / "data.parquet")
+    """The typed rows, with `__file`, `__line` and `__test`. Raises what ingest found wrong with them."""
+    Account.load(table).raise_problems()
+    rows = pd.read_parquet(table / "data.parquet")
+    return rows.astype(dict.fromkeys(rows.select_dtypes(["datetime", "datetimetz"]), "str"))
 
 
 def describe_table(table: Ref) -> Reading:
-    rows = read_rows(table).filter(regex="^(?!__)")
-    columns = [
-        ColumnSummary(name=name, type=str(rows[name].dtype), missing=int(rows[name].isna().sum()))
-        for name in rows
-    ]
-    return Reading(rows=len(rows), head=rows.head().map(str).to_numpy().tolist(), columns=columns, notes=[])
+    return Account.load(table).reading
+
+
+def _read_file(source: Source, data: DataSpec, form: TableFormat, account: Account) -> pa.Table:
+    is_main = source.role in ("path", "test_path")
+    # `header` and `sheet` describe the data's own files.
+    settings = data if is_main else data.model_copy(update={"header": None, "sheet": None})
+    table = adopt_names(read_cells(source, settings, form, account), study_names(data, form))
+    lacks_target = len(data.target) == 1 and data.target[0] not in table.column_names
+    if is_main and (data.wide or (lacks_target and data.time != ROW_ORDER and has_month_columns(table))):
+        return lengthen(source.name, table, data, form, account)
+    return table

@@ -1,34 +1,100 @@
-"""Check the indexed rows and lay them out as the panel."""
+"""Check the indexed rows, report every problem at once, and lay them out as the panel."""
 
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from nightcast.schemas.calendar import Calendar
 from nightcast.schemas.data import DataSpec
 from nightcast.schemas.layout import Layout
 from nightcast.schemas.panel import column
-from nightcast.schemas.reading import Reading
+from nightcast.schemas.tables import panel_schema
 from nightcast.store.refs import Ref
+from nightcast.tasks.ingest.account import Account, cite, count, write_rows
 from nightcast.tasks.step import step
+from nightcast.tasks.validate.coverage import check_coverage, spread_static
+from nightcast.tasks.validate.grid import find_spans, lay_out
+from nightcast.tasks.validate.join import bring, reach
+from nightcast.tasks.validate.repeats import settle_repeats
+from nightcast.tasks.validate.resample import resample
+from nightcast.tasks.validate.values import value_problems
 
 
 @step
 def validate(out: Path, indexed: Ref, data: DataSpec, layout: Layout | None = None) -> None:
-    rows = pd.read_parquet(indexed / "data.parquet")
-    layout = Layout.model_validate_json((indexed / "layout.json").read_bytes())
-    reading = Reading.model_validate_json((indexed / "reading.json").read_bytes())
-    spans = rows.groupby("__series")["__step"].agg(["min", "max"])
-    grid = pd.concat(
-        pd.DataFrame({"__series": name, "__step": np.arange(first, last + 1)})
-        for name, first, last in spans.itertuples()
-    ).merge(rows, how="left")
-    panel = pd.DataFrame({"series": grid["__series"].astype("category"), "step": grid["__step"]})
-    panel["time"] = layout.calendar.times(panel["step"].to_numpy())
+    account = Account.load(indexed)
+    calendar = account.calendar
+    assert calendar is not None
+    # The future file goes last, as it only fills what the others leave empty.
+    keys = sorted(account.tables, key=lambda key: key == "future")
+    others = {key: _one_row_a_step(key, indexed, calendar, data, account) for key in keys}
+    rows = others.pop("data")
+    static = spread_static(rows, data, account)
+    spans = find_spans(rows, data, account)
+    account.reading.test_start = _find_test_start(rows, data, account)
+    for key, other in others.items():
+        if any(name in other for name in data.known):
+            last = reach(other, account.tables[key].calendar, calendar, key == "future")
+            spans["end"] = spans["end"].clip(lower=last)
+
+    grid = lay_out(rows, spans, data, account)
+    codes = grid["__series"].cat.codes.to_numpy()
+    is_ahead = grid["__step"].to_numpy() > spans["last"].to_numpy()[codes]
+    for name, values in static.items():
+        grid[name] = values.reindex(grid["__series"].cat.categories).array.take(codes)
+    for key, other in others.items():
+        bring(key, other, grid, is_ahead, calendar, data, account)
+    check_coverage(grid, is_ahead, calendar, data, layout is None, account)
+    account.raise_problems()
+
+    first, last = calendar.times(np.array([spans["first"].min(), spans["last"].max()])).astype(str)
+    extent = f"{len(spans):,} series" if account.series else count((~is_ahead).sum(), "step")
+    account.note("inferred", f"The calendar is {calendar.describe()}: {extent} from {first} to {last}.")
+    write_rows(_as_panel(grid, is_ahead, calendar, data), out / "panel.parquet")
+    layout = layout or Layout(
+        calendar=calendar, series=account.series, roles=dict(data.roles), tables=account.tables
+    )
+    layout.write(out / "layout.json")
+    account.reading.write(out / "reading.json")
+
+
+def _one_row_a_step(
+    key: str, indexed: Ref, calendar: Calendar, data: DataSpec, account: Account
+) -> pd.DataFrame:
+    rows = pd.read_parquet(indexed / f"{key}.parquet")
+    account.problems += value_problems(rows, data)
+    if data.resample and (key == "data" or account.tables[key].calendar is None):
+        return resample(key, rows, calendar, data, account)
+    return settle_repeats(key, rows, data, account)
+
+
+def _find_test_start(rows: pd.DataFrame, data: DataSpec, account: Account) -> int | None:
+    is_test = rows["__test"].to_numpy()
+    if not is_test.any():
+        if data.test_path:
+            account.problems.append("data.test_path only repeats rows of data.path. Give it later rows.")
+        return None
+    series = rows["__series"].cat.codes.to_numpy()
+    if (early := is_test[:-1] & ~is_test[1:] & (series[:-1] == series[1:])).any():
+        account.problems.append(
+            f"data.test_path has rows from before the end of data.path ({cite(rows, early)}). A forecast is "
+            "tested on later rows only: list both files in data.path, and set split.test."
+        )
+    return int(rows["__step"][is_test].min())
+
+
+def _as_panel(grid: pd.DataFrame, is_ahead: np.ndarray, calendar: Calendar, data: DataSpec) -> pd.DataFrame:
+    codes, steps = grid["__series"].array, grid["__step"].to_numpy()
+    low = steps.min()
+    if len(codes.categories) > 1 and steps.max() - low < len(steps):
+        times = calendar.times(np.arange(low, steps.max() + 1))[steps - low]
+    else:
+        times = calendar.times(steps)
+    panel = pd.DataFrame({"series": codes, "step": steps, "time": times}, copy=False)
     for name, role in data.roles.items():
-        panel[column(role, name)] = grid[name].astype("category" if grid[name].dtype == "str" else float)
-    if rows["__test"].any():
-        reading.test_start = int(rows["__step"][rows["__test"]].min())
-    panel.to_parquet(out / "panel.parquet", index=False)
-    (out / "layout.json").write_text(layout.model_dump_json())
-    (out / "reading.json").write_text(reading.model_dump_json())
+        values = grid[name].mask(is_ahead) if role == "past" else grid[name]
+        if values.dtype == "category":
+            values = values.cat.set_categories(sorted(values.dropna().unique()))
+        panel[column(role, name)] = values
+    return panel_schema(panel.columns).validate(panel, inplace=True)

@@ -1,0 +1,100 @@
+"""`nightcast inspect`: say how a file is read, and what is wrong with it."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from nightcast.cli.output import number, say, show_json, show_notes, show_table
+from nightcast.schemas.data import DataSpec
+from nightcast.schemas.errors import InputError
+from nightcast.schemas.layout import Layout
+from nightcast.schemas.reading import Reading
+from nightcast.store.files import aside
+from nightcast.store.refs import Ref
+from nightcast.store.sources import gather_sources
+from nightcast.tasks.index import build_index, timed_rows
+from nightcast.tasks.ingest import describe_table, ingest, read_rows
+from nightcast.tasks.ingest.account import BOOKKEEPING
+from nightcast.tasks.validate import validate
+from nightcast.tasks.validate.values import value_problems
+
+MOST_COLUMNS = 40
+STATISTICS = ("min", "median", "mean", "max")
+
+
+@dataclass
+class Inspection:
+    """As much as could be learned before `error`, if there is one."""
+
+    table: Ref
+    reading: Reading
+    layout: Layout | None = None
+    error: InputError | None = None
+
+
+def inspect_command(data: DataSpec, out: Path | None, as_json: bool, task: str = "forecast") -> None:
+    with tempfile.TemporaryDirectory(prefix="nightcast-") as scratch:
+        found = examine(data, Path(scratch), task, out)
+        if not as_json:
+            _show(found.reading)
+        if out:
+            try:
+                rows = read_rows(found.table) if task == "classify" else timed_rows(found.table, data)
+            except InputError as error:
+                raise found.error or error from None
+            _write(rows.drop(columns=list(BOOKKEEPING), errors="ignore"), out)
+    if found.error:
+        raise found.error
+    if as_json:
+        layout = found.layout and found.layout.model_dump(mode="json")
+        freq = found.layout and found.layout.calendar.freq
+        show_json(found.reading.model_dump(mode="json") | {"freq": freq, "layout": layout})
+    else:
+        say("\nNo problems found." + (f" The rows are in {out}." if out else ""))
+
+
+def examine(data: DataSpec, scratch: Path, task: str = "forecast", out: Path | None = None) -> Inspection:
+    """Run the reading steps, with no server and no cache. `out` is a file that will be written."""
+    sources = gather_sources(data, scratch / "downloads")
+    if out and out.exists() and any(out.samefile(source.path) for source in sources.files):
+        raise InputError(f"--out {out} is one of the data files. Choose another name.")
+    table = ingest(scratch / "table", sources, data)
+    found = Inspection(table, describe_table(table))
+    try:
+        if task == "classify":
+            if problems := value_problems(read_rows(table), data):
+                raise InputError("\n".join(problems))
+        else:
+            indexed = build_index(scratch / "indexed", table, data)
+            found.reading = describe_table(indexed)
+            panel = validate(scratch / "panel", indexed, data)
+            found.reading, found.layout = (
+                Reading.read(panel / "reading.json"),
+                Layout.read(panel / "layout.json"),
+            )
+    except InputError as error:
+        found.error = error
+    return found
+
+
+def _show(reading: Reading) -> None:
+    say(f"{reading.rows:,} rows, {len(reading.columns):,} columns\n")
+    rows = [
+        [column.name, column.type, reading.head[0][position][:30], f"{column.missing:,}"]
+        + ["" if (value := getattr(column, key)) is None else number(value) for key in STATISTICS]
+        for position, column in enumerate(reading.columns[:MOST_COLUMNS])
+    ]
+    show_table(["column", "type", "first", "missing", *STATISTICS], rows, left=3)
+    if len(reading.columns) > MOST_COLUMNS:
+        say(f"  and {len(reading.columns) - MOST_COLUMNS:,} more columns, which --json lists")
+    say()
+    show_notes(note.model_dump() for note in reading.notes)
+
+
+def _write(rows: pd.DataFrame, out: Path) -> None:
+    if out.suffix.lower() != ".parquet":
+        raise InputError(f"--out {out}: the rows are written as parquet. End the name with .parquet.")
+    with aside(out) as draft:
+        rows.to_parquet(draft, index=False)

@@ -1,0 +1,98 @@
+"""Choose each table's calendar, and give its rows their steps."""
+
+from nightcast.schemas.calendar import Calendar
+from nightcast.tasks.index.infer import counter_calendar, infer_calendar, period_calendar
+from nightcast.tasks.index.snap import check_strays, fits, own_ticks, periods, place, snap
+from nightcast.tasks.index.timeline import Timeline
+from nightcast.tasks.index.zones import Moments
+
+
+def step_main(timeline: Timeline, earlier: Calendar | None) -> None:
+    """The data's own rows. `earlier` is the panel's calendar from a stored layout."""
+    data, account, form = timeline.data, timeline.account, timeline.form
+    known = form.calendar if data.resample else earlier
+    moments = timeline.read_moments(known, earlier)
+    check_strays(moments.local, timeline.is_counted, timeline.rows, account)
+    if timeline.is_counted:
+        if data.resample:
+            account.refuse(
+                "data.resample needs times, and the rows are only counted. Remove it, or set data.time."
+            )
+        source = known or counter_calendar(moments.local)
+    else:
+        source = known if earlier else infer_calendar(moments, data)
+
+    if data.resample:
+        form.calendar = source = source if source and (earlier or fits(snap(source, moments)[1])) else None
+        account.calendar = earlier or period_calendar(data.resample, moments, source)
+        if source and source.step_length > account.calendar.step_length:  # type: ignore[operator]
+            account.refuse(
+                f"data.resample ({data.resample}) is finer than the data, which is {source.describe()}."
+            )
+        _assign_periods(timeline, account.calendar, moments)
+    elif source is None:
+        account.refuse(f"{timeline.file} has only one time, so its frequency is unknown. Give it more rows.")
+    else:
+        account.calendar = source
+        _assign_steps(timeline, source, moments)
+
+
+def step_other(timeline: Timeline) -> None:
+    """A joined or future file. Its calendar is left unset if its rows take the panel's steps."""
+    account, form, main = timeline.account, timeline.form, timeline.account.calendar
+    assert main is not None
+    is_future = timeline.key == "future"
+    moments = timeline.read_moments(form.calendar, main)
+    if timeline.is_timeless:
+        timeline.rows["__step"] = timeline.rows["__tick"] = 0
+        return
+    if timeline.is_counted != (main.unit == "row") or not timeline.time.columns:
+        account.refuse(
+            f"{timeline.file} cannot be matched to the data: both need times, or both a column that counts steps."
+        )
+    own = form.calendar
+    if own is None and not timeline.is_counted:
+        plain = timeline.data.model_copy(update={"freq": None, "calendar": None, "absent": "missing"})
+        own = infer_calendar(moments, plain)
+    ratio = own.step_length / main.step_length if own and main.step_length else 1.0  # type: ignore[operator]
+    if timeline.data.resample and ratio < 1:
+        form.calendar = None
+        _assign_periods(timeline, main, moments)
+        return
+    if is_future and ratio < 1 and not main.is_intraday:
+        account.refuse(
+            f"{timeline.file} is {own and own.describe()}, and the data is {main.describe()}. Give data.future "
+            "one row for each of the data's steps."
+        )
+    # A few future rows say little about their own spacing, unless they are whole days for intraday data.
+    is_coarser = (
+        ratio > 1
+        and own is not None
+        and (
+            own.unit != main.unit
+            or (main.is_intraday and fits(snap(own, moments)[1]) and len(moments.local) > 3)
+        )
+    )
+    if own is None or (is_future and not is_coarser):
+        steps, near, _ = snap(main, moments)
+        timeline.rows["__step"], timeline.rows["__tick"] = steps, steps
+        if not near.any():
+            account.refuse(
+                f"No time in {timeline.file} falls on the data's calendar, which is {main.describe()}."
+            )
+        timeline.keep(near)
+        return
+    form.calendar = own
+    _assign_steps(timeline, own, moments)
+
+
+def _assign_steps(timeline: Timeline, calendar: Calendar, moments: Moments) -> None:
+    steps, near = place(calendar, moments, timeline.rows, timeline.account)
+    # Rows on one step repeat each other, whatever their exact times.
+    timeline.rows["__step"] = timeline.rows["__tick"] = steps
+    timeline.keep(near)
+
+
+def _assign_periods(timeline: Timeline, calendar: Calendar, moments: Moments) -> None:
+    timeline.rows["__step"] = periods(calendar, own_ticks(calendar, moments))
+    timeline.rows["__tick"] = moments.instants

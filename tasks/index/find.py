@@ -1,0 +1,149 @@
+"""Find the column, or the columns, that say when each row is."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nightcast.tasks.index.stamps import guess_unit
+from nightcast.tasks.ingest.account import Account, quote, quote_all
+from nightcast.tasks.ingest.names import own_names
+from nightcast.tasks.ingest.numbers import sample, sample_shape
+from nightcast.tasks.ingest.vocabulary import is_time_name, name_key, names_time, part_named
+
+IN_ORDER = ("year", "month", "day", "hour", "minute", "second")
+
+
+def assign_parts(table: pa.Table, names: tuple[str, ...], account: Account) -> dict[str, str]:
+    """What each of the columns in `data.time` holds: by its content, then its name, then its place."""
+    if len(names) == 1:
+        return {
+            "year"
+            if part_named(names[0]) == "year" and _unit(table[names[0]]) == "years"
+            else "stamp": names[0]
+        }
+    parts: dict[str, str] = {}
+    for name in names:
+        part, shape = _part(name, parts), sample_shape(table[name])
+        if shape == "clock":
+            part = "clock"
+        elif not parts and (shape == "date" or _unit(table[name]) not in (None, "counter", "years")):
+            part = "stamp"
+        elif shape == "date":
+            part = (
+                "stamp" if "stamp" not in parts and not parts.keys() & {"year", "month"} else part or "clock"
+            )
+        if part is None:
+            done = 3 if "stamp" in parts else 0
+            done = max([done, *(IN_ORDER.index(other) + 1 for other in parts if other in IN_ORDER)])
+            part = IN_ORDER[min(done, 5)]
+        if part in parts:
+            account.refuse(
+                f"data.time: {quote(parts[part])} and {quote(name)} both give the same part of the time."
+            )
+        parts[part] = name
+    if not parts.keys() & {"stamp", "year"}:
+        account.refuse(f"data.time: none of {quote_all(names)} gives the year. Add the column that does.")
+    return parts
+
+
+def find_parts(table: pa.Table, taken: set[str], account: Account) -> dict[str, str]:
+    """The time's columns by part, or nothing. `taken` are the targets and series, which cannot be it."""
+    names = [
+        name
+        for name in own_names(table.column_names)
+        if name not in taken and table[name].null_count < len(table)
+    ]
+    shapes = {name: sample_shape(table[name]) for name in names}
+    named: dict[str, str] = {}
+    for name in names:
+        if (part := _part(name, named)) and _could_hold(part, table[name], shapes[name]):
+            named.setdefault(part, name)
+    first = own_names(table.column_names)[0]
+    stamps = [name for name in names if _is_stamp(name, table[name], shapes[name], name == first)]
+    stamps = [name for name in stamps if name not in named.values()]
+    if "year" in named and len(named) > 1:
+        stamps = [name for name in stamps if shapes[name] == "date" or _unit(table[name]) != "years"]
+
+    if stamps:
+        distinct = {name: len(pc.unique(sample(table[name]))) for name in stamps}
+        finest = [name for name in stamps if distinct[name] >= 0.8 * max(distinct.values())]
+        stamp = max(finest, key=is_time_name)
+        if len(finest) > 1:
+            others = quote_all(name for name in finest if name != stamp)
+            account.note("inferred", f"{others} could be the time too; data.time chooses.")
+        parts = {"stamp": stamp}
+        repeats = distinct[stamp] < len(sample(table[stamp]))
+        after = names[names.index(stamp) + 1 :][:1]
+        for name in names:
+            is_clock = shapes[name] == "clock" and (is_time_name(name) or (repeats and name in after))
+            is_count = shapes[name] == "number" and repeats and is_time_name(name) and not part_named(name)
+            if is_clock or (is_count and name not in stamps and name_key(name) != "period"):
+                return parts | {"clock": name}
+        return parts | (
+            {part: named[part] for part in IN_ORDER[3:] if part in named} if "hour" in named else {}
+        )
+
+    if "year" not in named:
+        return {}
+    chain = next(
+        (
+            chain
+            for chain in (("month", "day"), ("yearday",), ("week",), ("month",), ("quarter",))
+            if all(part in named for part in chain)
+        ),
+        (),
+    )
+    parts = {part: named[part] for part in ("year", *chain)}
+    if chain[-1:] in (("day",), ("yearday",)):
+        clock = next((name for name in names if shapes[name] == "clock" and is_time_name(name)), None)
+        if "hour" in named:
+            parts |= {part: named[part] for part in IN_ORDER[3:] if part in named}
+        elif clock:
+            parts["clock"] = clock
+    return parts
+
+
+def _part(name: str, found: dict[str, str]) -> str | None:
+    # "mm" is the month before the hour, and the minute after it.
+    return "minute" if name_key(name) == "mm" and "hour" in found else part_named(name)
+
+
+def _unit(column: pa.ChunkedArray) -> str | None:
+    if column.type not in (pa.int64(), pa.float64()):
+        return None
+    values = sample(column).drop_null().to_numpy()
+    return guess_unit(values[np.isfinite(values)])
+
+
+def _could_hold(part: str, column: pa.ChunkedArray, shape: str) -> bool:
+    """A column called "min" may hold the day's lowest price, and one called "month" whole dates."""
+    if column.type == pa.string():
+        return shape == "number" or (shape == "word" and part in ("month", "quarter", "week", "hour"))
+    if shape != "number" or _unit(column) not in ("counter", "years"):
+        return False
+    values = sample(column).drop_null().to_numpy()
+    most = {"year": 9999, "quarter": 4, "month": 13, "week": 53, "yearday": 366, "day": 31, "hour": 2400}
+    return bool((values == np.floor(values)).all() and 0 <= np.median(values) <= most.get(part, 59))
+
+
+def _is_stamp(name: str, column: pa.ChunkedArray, shape: str, is_first: bool) -> bool:
+    if shape == "date":
+        # Age bands such as "18-24" have a date's shape.
+        return (
+            names_time(name)
+            or is_first
+            or bool(re.search(r"\d{4}|\d\D+\d+\D+\d|[A-Za-z]", str(column.drop_null()[0])))
+        )
+    if column.type == pa.string():
+        return shape == "number" and is_time_name(name) and len(column.drop_null()[0].as_py()) >= 5
+    if (unit := _unit(column)) in (None, "counter"):
+        return False
+    if is_time_name(name) or (unit != "years" and unit != "excel" and names_time(name)):
+        return True
+    # Unnamed numbers are times only if they advance evenly, as no measurement does.
+    steps = np.diff(np.unique(column[:500].drop_null().to_numpy()))
+    is_even = len(steps) > 1 and np.mean(np.isclose(steps, np.median(steps), rtol=0.01)) > 0.6
+    is_id = unit != "digits" and re.search(r"(?i)id$|^no\b|number|index", name) is not None
+    return bool(is_even) and not is_id and (is_first or names_time(name) or unit not in ("years", "excel"))

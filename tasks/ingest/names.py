@@ -1,0 +1,69 @@
+"""Match the study's column names to a file's, and stack files whose names differ only in spelling."""
+
+import difflib
+from collections.abc import Iterable
+
+import pyarrow as pa
+
+from nightcast.tasks.ingest.account import BOOKKEEPING, quote, quote_all
+from nightcast.tasks.ingest.vocabulary import name_key, shape
+
+
+def own_names(names: Iterable[str]) -> list[str]:
+    """The file's columns, without the bookkeeping."""
+    return [name for name in names if name not in BOOKKEEPING]
+
+
+def adopt_names(table: pa.Table, wanted: Iterable[str]) -> pa.Table:
+    """Spell the table's columns as `wanted` does."""
+    names, wanted = table.column_names, list(wanted)
+    spare: dict[str, list[int]] = {}
+    for position, name in enumerate(names):
+        if name not in wanted and name not in BOOKKEEPING:
+            spare.setdefault(name_key(name), []).append(position)
+    for name in wanted:
+        if name not in names and len(matches := spare.pop(name_key(name), [])) == 1:
+            names[matches[0]] = name
+    return table.rename_columns(names)
+
+
+def explain_absence(file: str, name: str, key: str, table: pa.Table) -> str:
+    names = own_names(table.column_names)
+    by_key = {name_key(other): other for other in names}
+    near = difflib.get_close_matches(name_key(name), by_key, 1) or [k for k in by_key if name_key(name) in k]
+    text = f"{file} has no column {quote(name)} ({key}). Its columns are {quote_all(names, 30)}."
+    if near:
+        return f"{text} Did you mean {quote(by_key[near[0]])}?"
+    if (
+        sum(shape(other) in ("date", "clock") or (other.isdecimal() and len(other) == 4) for other in names)
+        > 2
+    ):
+        return f"{text} If each of them is a time, set data.wide to steps."
+    if len(names) == 1:
+        return f"{text} If that is several columns, set data.delimiter; for another code page, data.encoding."
+    if not all(other.isascii() for other in names):
+        return f"{text} If those look garbled, set data.encoding; if they are not the header, data.header."
+    return f"{text} If they are not the header, set data.header to its line."
+
+
+def stack(tables: list[pa.Table]) -> pa.Table:
+    """One table from several files. A column that a file lacks is blank there."""
+    if len(tables) == 1:
+        return tables[0]
+    types: dict[str, set[pa.DataType]] = {}
+    for position, table in enumerate(tables):
+        tables[position] = table = adopt_names(table, own_names(types))
+        for field in table.schema:
+            types.setdefault(field.name, set()).add(field.type)
+    # Where files disagree on a type, text can spell both.
+    same = [
+        pa.table(
+            {name: t[name].cast(pa.string()) if len(types[name]) > 1 else t[name] for name in t.column_names}
+        )
+        for t in tables
+    ]
+    table = pa.concat_tables(same, promote_options="default").unify_dictionaries()
+    filled = {
+        name: table[name].fill_null("") if table[name].type == pa.string() else table[name] for name in types
+    }
+    return pa.table(filled)

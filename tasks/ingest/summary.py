@@ -1,0 +1,44 @@
+"""The first rows and the statistics that describe a table to its owner."""
+
+import numpy as np
+import pyarrow as pa
+
+from nightcast.schemas.reading import ColumnSummary, Reading
+from nightcast.tasks.ingest.names import own_names
+
+HEAD = 5
+
+
+def summarise(table: pa.Table, reading: Reading) -> None:
+    names = own_names(table.column_names)
+    reading.rows = len(table)
+    reading.head = [
+        [_shown(row[name]) for name in names] for row in table.select(names).slice(0, HEAD).to_pylist()
+    ]
+    reading.columns = [_summarise_column(name, table[name]) for name in names]
+
+
+def _summarise_column(name: str, column: pa.ChunkedArray) -> ColumnSummary:
+    kind = (
+        "time" if pa.types.is_timestamp(column.type) else "text" if column.type == pa.string() else "number"
+    )
+    summary = ColumnSummary(name=name, type=kind, missing=column.null_count)
+    if kind == "number":
+        values = column.to_numpy()
+        # Squares of larger numbers overflow, and JSON holds no infinity.
+        values = values[np.abs(values) < 1e150]
+        if len(values):
+            summary.min, summary.max, summary.mean = (
+                float(values.min()),
+                float(values.max()),
+                float(values.mean()),
+            )
+            summary.std = float(values.std(ddof=1)) if len(values) > 1 else None
+            summary.median = float(np.median(values, overwrite_input=True))
+    return summary
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.10g}"
+    return "" if value is None else str(value).removesuffix(" 00:00:00")[:200]

@@ -1,0 +1,125 @@
+"""Remove the rows that are not data: blanks, comments, repeated headers, footers, and a cut last line."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nightcast.tasks.ingest.account import Account, cite, count, quote
+from nightcast.tasks.ingest.grid import Grid
+from nightcast.tasks.ingest.vocabulary import SPACES, TOTAL, part_named, shape
+
+FOOTER_ROWS = 500
+
+
+def trim(file: str, grid: Grid, account: Account) -> None:
+    _drop_asides(file, grid, account)
+    _drop_footer(file, grid, account)
+    if grid.fields is not None and len(grid.fields):
+        _check_lengths(file, grid, grid.fields, account)
+
+
+def _drop_asides(file: str, grid: Grid, account: Account) -> None:
+    header = grid.header
+    # Clean data starts every cell of some column with a digit, which one cheap pass shows.
+    anchor = min(header.shapes, default=0)
+    low, high = pc.min_max(grid.columns[anchor]).as_py().values()
+    labels = header.cells[anchor : anchor + 1]
+    if low is None or (anchor == 0 and low >= "0" and high < ":" and not "".join(labels)[:1].isdigit()):
+        return
+
+    def equals(column: int, text: str, among: np.ndarray) -> np.ndarray:
+        cells = grid.columns[column] if len(among) == len(grid.lines) else grid.columns[column].take(among)
+        return among[pc.equal(pc.utf8_trim(cells, SPACES), text).to_numpy()]
+
+    everything = np.arange(len(grid.lines))
+    blank, repeated = (
+        equals(anchor, "", everything),
+        equals(anchor, labels[0], everything) if labels else everything[:0],
+    )
+    for column in range(len(grid.columns)):
+        blank = equals(column, "", blank)
+        if column < len(header.cells):
+            repeated = equals(column, header.cells[column], repeated)
+    if len(grid.columns) == 1 and len(blank) < len(everything) // 2:
+        # With one column, a blank line among the values is a missing value.
+        blank = blank[blank > np.setdiff1d(everything, blank).max()]
+
+    first = grid.columns[0]
+    marked = np.flatnonzero(pc.or_(pc.starts_with(first, "#"), pc.starts_with(first, "//")).to_numpy())
+    if 0 in header.shapes:
+        comments = marked[np.array([shape(cell) == "word" for cell in first.take(marked).to_pylist()], bool)]
+    else:
+        cells = grid.columns[anchor].take(marked).to_pylist()
+        comments = marked[np.array([shape(cell) != header.shapes.get(anchor) for cell in cells], bool)]
+
+    keep = np.ones(len(everything), bool)
+    for positions, noun in ((repeated, "repeated header"), (np.setdiff1d(comments, repeated), "comment")):
+        if len(positions):
+            account.note("repair", f"Skipped {count(len(positions), noun)} ({_cite(file, grid, positions)}).")
+            keep[positions] = False
+    keep[blank] = False
+    grid.keep(keep)
+
+
+def _drop_footer(file: str, grid: Grid, account: Account) -> None:
+    end = total = len(grid.lines)
+    while end > max(0, total - FOOTER_ROWS) and _is_footer(grid, end - 1):
+        end -= 1
+    if end < total:
+        start = quote(" ".join(filter(None, grid.row(end))))
+        account.note(
+            "repair",
+            f"{file}: skipped a footer of {count(total - end, 'line')} from line {grid.lines[end]}: {start}.",
+        )
+        grid.keep(np.arange(total) < end)
+
+
+def _is_footer(grid: Grid, position: int) -> bool:
+    shapes, row = grid.header.shapes, grid.row(position)
+    label = next(filter(None, row), "")
+    seen = {column: shape(row[column]) for column in shapes}
+    timed = [column for column in shapes if shapes[column] == "date" or part_named(grid.header.names[column])]
+    if not shapes or (timed and seen[timed[0]] not in ("", "word")):
+        return False
+    if TOTAL.match(label) and (timed or not any(TOTAL.match(cell) for cell in grid.row(0))):
+        return True
+    if all(kind in ("", "word") for kind in seen.values()):
+        # A lone fragment such as "20" is a cut line, and a lone "NA" a missing value.
+        return any(shape(cell) == "word" for cell in row) or (len(row) > 1 and not label)
+    words = [cell for column, cell in enumerate(row) if cell and column not in shapes]
+    if not timed:
+        return seen.get(0) == "word" and not words and row.count("") > 0
+    # Numbers beside no time are totals; beside a misspelt time they are data, to be refused with their line.
+    stamp = row[timed[0]]
+    return not any(map(str.isdigit, stamp)) and (bool(stamp) or not words)
+
+
+def _check_lengths(file: str, grid: Grid, fields: np.ndarray, account: Account) -> None:
+    width, usual = len(grid.columns), grid.header.fields
+    if (long := fields > width).any():
+        account.refuse(
+            f"{_cite(file, grid, long)}: {fields[long][0]} fields where the table has {width}. A value there "
+            "probably holds the delimiter, as 1,234 does. Put such values in quotes, or set data.delimiter."
+        )
+    # Some writers leave off empty fields at the end of any row; then a short last line is nothing special.
+    earlier = fields[:-1]
+    is_ragged = 100 * np.count_nonzero(earlier < usual) > len(earlier)
+    if len(earlier) and fields[-1] < (earlier.min() if is_ragged else np.median(earlier)):
+        account.reading.cut_short = True
+        account.note(
+            "repair",
+            f"{file}: left out line {grid.lines[-1]}, the last, which looks cut short: "
+            f"{quote(' '.join(filter(None, grid.row(len(fields) - 1))))}.",
+        )
+        grid.keep(np.arange(len(fields)) < len(fields) - 1)
+        fields = fields[:-1]
+    if (short := fields < usual).any() and width > 1:
+        account.note(
+            "repair",
+            f"{count(short.sum(), 'row')} had fewer than {usual} fields; the last ones count as missing "
+            f"({_cite(file, grid, short)}).",
+        )
+
+
+def _cite(file: str, grid: Grid, where: np.ndarray) -> str:
+    return cite(pa.table({"__file": pa.repeat(file, len(grid.lines)), "__line": grid.lines}), where)

@@ -1,0 +1,83 @@
+"""Check the columns as a whole: how much is missing, how long the gaps are, and whether anything varies."""
+
+import numpy as np
+import pandas as pd
+
+from nightcast.schemas.calendar import Calendar
+from nightcast.schemas.data import DataSpec
+from nightcast.tasks.ingest.account import Account, cite, count, quote
+
+
+def check_coverage(
+    grid: pd.DataFrame,
+    is_ahead: np.ndarray,
+    calendar: Calendar,
+    data: DataSpec,
+    is_first: bool,
+    account: Account,
+) -> None:
+    """`is_first` is false when a stored layout is applied, perhaps to too few rows to judge by."""
+    past = grid[~is_ahead] if is_ahead.any() else grid
+    in_file = past["__row"].to_numpy()
+    if not in_file.all() and data.absent != "zero":
+        account.note(
+            "warning",
+            f"There is no row for {count((~in_file).sum(), 'step')}, the first {_when(past, ~in_file, calendar)}.",
+        )
+    for name, role in data.roles.items():
+        column, missing = f"Column {quote(name)}", past[name].isna().to_numpy()
+        share = missing.mean() if role == "target" else missing[in_file].mean()
+        if share > data.max_missing and (is_first or share == 1):
+            cure = (
+                "data.absent to zero if a missing row means zero, data.resample to a coarser frequency, or "
+            )
+            account.problems.append(
+                f"{column} is missing at {share:.0%} of its steps, the first {_when(past, missing, calendar)}. "
+                + (f"Set {cure}" if role == "target" else f"Remove it from data.{role}, or set ")
+                + f"data.max_missing above {data.max_missing:g}."
+            )
+        elif missing.any() and role != "static":
+            _report_gaps(column, past, missing, role == "target", data, account)
+        values = past[name].cat.codes[~missing] if past[name].dtype == "category" else past[name]
+        if is_first and role != "static" and len(past) > 1 and values.min() == values.max():
+            account.note(
+                "warning",
+                f"{column} is {quote(past[name][~missing].iloc[0])} throughout, so a model can learn nothing from it.",
+            )
+
+
+def spread_static(rows: pd.DataFrame, data: DataSpec, account: Account) -> dict[str, pd.Series]:
+    """Each static column's one value, by series name."""
+    values = {}
+    for name in data.static:
+        if name in rows:
+            groups = rows.groupby("__series", observed=True)[name]
+            values[name] = groups.first()
+            differs = (rows[name].notna() & (rows[name] != groups.transform("first"))).to_numpy()
+            if differs.any():
+                account.problems.append(
+                    f"Column {quote(name)} is in data.static, but changes within a series "
+                    f"({cite(rows, differs, rows[name])}). Move it to data.past or data.known."
+                )
+    return values
+
+
+def _report_gaps(
+    column: str, grid: pd.DataFrame, missing: np.ndarray, is_target: bool, data: DataSpec, account: Account
+) -> None:
+    series = grid["__series"].cat.codes.to_numpy()
+    opens = missing & np.r_[True, ~missing[:-1] | (series[1:] != series[:-1])]
+    lengths = np.bincount(np.cumsum(opens)[missing])[1:]
+    text = f"{column} is missing at {count(missing.sum(), 'step')} in {count(len(lengths), 'gap')}, the longest of {lengths.max():,}."
+    text += f" As an input, it is carried forward for up to {count(data.max_gap, 'step')} (data.max_gap)"
+    if long := np.count_nonzero(lengths > data.max_gap):
+        text += f"; windows stop at the {count(long, 'longer gap')}"
+    account.note(
+        "repair", text + ("; filled values are never trained toward or scored." if is_target else ".")
+    )
+
+
+def _when(grid: pd.DataFrame, mask: np.ndarray, calendar: Calendar) -> str:
+    row = grid.iloc[int(mask.argmax())]
+    series = f" in {quote(row['__series'])}" if row["__series"] else ""
+    return f"at {calendar.times(np.array([row['__step']])).astype(str)[0]}{series}"
