@@ -19,7 +19,6 @@ class TimeFormat(BaseModel):
 
 
 class TableFormat(BaseModel):
-    encoding: str | None = None
     delimiter: str | None = None
     kinds: dict[str, Kind] = {}  # of the columns that the study uses
     decimals: dict[str, str] = {}

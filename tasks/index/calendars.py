@@ -3,6 +3,7 @@
 from nightcast.schemas.calendar import Calendar
 from nightcast.tasks.index.infer import counter_calendar, infer_calendar, period_calendar
 from nightcast.tasks.index.snap import check_strays, fits, own_ticks, periods, place, snap
+from nightcast.tasks.index.spacing import distinct
 from nightcast.tasks.index.timeline import Timeline
 from nightcast.tasks.index.zones import Moments
 
@@ -23,7 +24,9 @@ def step_main(timeline: Timeline, earlier: Calendar | None) -> None:
         source = known if earlier else infer_calendar(moments, data)
 
     if data.resample:
-        form.calendar = source = source if source and (earlier or fits(snap(source, moments)[1])) else None
+        if source and not earlier and not _is_regular(source, moments):
+            source = None
+        form.calendar = source
         account.calendar = earlier or period_calendar(data.resample, moments, source)
         if source and source.step_length > account.calendar.step_length:  # type: ignore[operator]
             account.refuse(
@@ -65,14 +68,7 @@ def step_other(timeline: Timeline) -> None:
             "one row for each of the data's steps."
         )
     # A few future rows say little about their own spacing, unless they are whole days for intraday data.
-    is_coarser = (
-        ratio > 1
-        and own is not None
-        and (
-            own.unit != main.unit
-            or (main.is_intraday and fits(snap(own, moments)[1]) and len(moments.local) > 3)
-        )
-    )
+    is_coarser = own is not None and ratio > 1 and (own.unit != main.unit or len(moments.local) > 3)
     if own is None or (is_future and not is_coarser):
         steps, near, _ = snap(main, moments)
         timeline.rows["__step"], timeline.rows["__tick"] = steps, steps
@@ -84,6 +80,12 @@ def step_other(timeline: Timeline) -> None:
         return
     form.calendar = own
     _assign_steps(timeline, own, moments)
+
+
+def _is_regular(calendar: Calendar, moments: Moments) -> bool:
+    """Whether the rows keep to a calendar, unlike events, which a fine enough grid also fits."""
+    steps, near, _ = snap(calendar, moments)
+    return fits(near) and 2 * len(distinct(steps)) > steps.max() - steps.min()
 
 
 def _assign_steps(timeline: Timeline, calendar: Calendar, moments: Moments) -> None:

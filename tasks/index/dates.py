@@ -3,6 +3,7 @@
 import datetime
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -167,7 +168,7 @@ def _evenness(ticks: np.ndarray) -> float:
 
 def _check_years(fields: list[Fields]) -> None:
     pairs = [item.numbers for item in fields if item.is_month]
-    same_month = sum(a[1] == b[1] for a, b in zip(pairs, pairs[1:], strict=False))
+    same_month = sum(a[1] == b[1] for a, b in pairwise(pairs))
     if 2 * same_month > len(pairs) and max(pairs)[0] <= 31:
         raise AmbiguousDates(
             next(row for row, item in enumerate(fields) if item.is_month),

@@ -120,7 +120,10 @@ def _unit(column: pa.ChunkedArray) -> str | None:
 def _could_hold(part: str, column: pa.ChunkedArray, shape: str) -> bool:
     """A column called "min" may hold the day's lowest price, and one called "month" whole dates."""
     if column.type == pa.string():
-        return shape == "number" or (shape == "word" and part in ("month", "quarter", "week", "hour"))
+        if shape == "number":
+            return len(column.drop_null()[0].as_py()) <= 4
+        is_hours = part == "hour" and not re.search(r"\d{4}", column.drop_null()[0].as_py())
+        return is_hours or (shape == "word" and part in ("month", "quarter", "week"))
     if shape != "number" or _unit(column) not in ("counter", "years"):
         return False
     values = sample(column).drop_null().to_numpy()

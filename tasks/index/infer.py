@@ -134,10 +134,7 @@ def _monthly(days: np.ndarray, stated: Frequency | None, slots: tuple[int], data
 def _open_days(days: np.ndarray, stated: Frequency | None, data: DataSpec) -> tuple[str, str | None]:
     if data.calendar:
         return named_days(data.calendar)
-    if stated and stated.weekdays_only:
-        weekdays = WEEKDAYS
-    else:
-        weekdays = find_weekdays(days)
+    weekdays = WEEKDAYS if stated and stated.weekdays_only else find_weekdays(days)
     return weekdays, find_exchange(days) if weekdays == WEEKDAYS and data.absent != "zero" else None
 
 

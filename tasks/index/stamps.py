@@ -63,15 +63,22 @@ def read_stamps(column: pd.Series, form: str | None, preferred: str | None = Non
     return _read_text(column, form if form in ORDERS else None, preferred)
 
 
+def order_of(form: str | None) -> str | None:
+    """The order of day, month and year in a format, if it has all three."""
+    order = form if form in ORDERS else "".join(re.findall("%([dmy])", (form or "").replace("%Y", "%y")))
+    return order if order in ORDERS else None
+
+
 def guess_unit(values: np.ndarray) -> str | None:
     """What kind of time these numbers could be."""
     if not len(values):
         return None
     low, middle, high = np.quantile(values, [0.02, 0.5, 0.98], method="nearest")
     is_whole = bool((values == np.floor(values)).all())
-    if is_whole and len(str(int(middle))) in (6, 8, 10, 12, 14) and 1600 < int(str(int(middle))[:4]) < 2200:
-        if np.mean(_read_digits(values) != NAT) > 0.9:
-            return "digits"
+    digits = str(int(middle))
+    starts_with_year = len(digits) in (6, 8, 10, 12, 14) and 1600 < int(digits[:4]) < 2200
+    if is_whole and starts_with_year and np.mean(_read_digits(values) != NAT) > 0.9:
+        return "digits"
     if low >= 1500 and high < 2300:
         return "years"
     unit = next((name for name, (_, least, most) in UNITS.items() if least <= low and high < most), None)
@@ -159,8 +166,7 @@ def _read_format(column: pd.Series, form: str) -> Stamps:
         ticks = np.where(instants.isna(), NAT, ticks)
         return Stamps(ticks[codes], form, (ticks - instants.as_unit("us").asi8)[codes])
     # A format for the date alone still settles the order where a time of day follows.
-    order = "".join(re.findall("%([dmy])", form.replace("%Y", "%y")))
-    if (ticks == NAT).any() and order in ORDERS:
+    if (ticks == NAT).any() and (order := order_of(form)):
         stamps = _read_text(column, order, None)
         if np.count_nonzero(stamps.ticks == NAT) < np.count_nonzero(ticks[codes] == NAT):
             return Stamps(stamps.ticks, form, stamps.offsets)

@@ -12,7 +12,7 @@ from nightcast.schemas.layout import TimeFormat
 from nightcast.tasks.index.dates import NAT
 from nightcast.tasks.index.find import assign_parts, find_parts
 from nightcast.tasks.index.series import name_series
-from nightcast.tasks.index.stamps import Stamps
+from nightcast.tasks.index.stamps import Stamps, order_of
 from nightcast.tasks.index.times import read_times
 from nightcast.tasks.index.zones import Moments, find_zone, is_daily, place_clocks, place_offsets
 from nightcast.tasks.ingest.account import BOOKKEEPING, Account, cite, count, quote_all
@@ -64,7 +64,7 @@ class Timeline:
         if not self.time.columns:
             return Stamps(np.zeros(len(self.rows), np.int64))
         main = self.account.tables["data"].time
-        stamps = read_times(self.rows, self.time, main.format if main else None, self.account)
+        stamps = read_times(self.rows, self.time, order_of(main.format if main else None), self.account)
         if not (lost := stamps.ticks == NAT).any():
             return stamps
         names = list(self.time.columns.values())

@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import math
 import re
 from collections.abc import Iterator
 
@@ -20,9 +21,10 @@ from nightcast.tasks.ingest.account import Account, quote
 from nightcast.tasks.ingest.grid import Grid
 from nightcast.tasks.ingest.header import HEAD_ROWS, Header, find_header
 
-UNICODE = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 # Every further code page makes wrong guesses likelier; `data.encoding` names any other.
-CODE_PAGES = ["cp1252", "cp949", "cp1251", "cp932"]
+ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252", "euc_kr", "cp949"]
+# Valid UTF-8 is hardly ever anything else, and cp949's rare syllables also spell the "°C" of cp1252.
+RANKS = {"utf_8": -1, "cp949": 1}
 DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 HEAD_BYTES = 2**21
 DIALECT_CHARACTERS = 12_000
@@ -31,20 +33,24 @@ DIALECT_CHARACTERS = 12_000
 def read_delimited(
     file: str, raw: bytes, data: DataSpec, wanted: set[str], form: TableFormat, account: Account
 ) -> Grid:
-    """Read one file, and record its encoding and delimiter in `form`, which may hold an earlier night's."""
-    text, encoding = _decode(file, raw, data.encoding, form.encoding)
+    """Read one file, and record its delimiter in `form`, which may hold an earlier night's."""
+    text, encoding = _decode(file, raw, data.encoding)
     lines = text[:HEAD_BYTES].splitlines(keepends=True)
     lines = lines[: min(HEAD_ROWS, len(lines) - (len(text) > HEAD_BYTES))]
     head = b"".join(lines).decode(errors="replace")
-    if re.match(r"\s*(<(!doctype|html|\?xml|table)|\[?\s*\{\s*\"|%PDF)", head, re.IGNORECASE) or "\0" in head:
+    if (
+        re.match(r"\s*(<(!doctype|html|\?xml|table)|\[?\s*\{\s*\"|%PDF)", head, re.IGNORECASE)
+        or "\0" in head.partition("\n")[0]
+    ):
         raise InputError(
             f"{file} is not a table: it starts with {quote(head.strip()[:40])}. Export the data as CSV, "
-            "xlsx or parquet; for a URL, give the address of the file itself."
+            "xlsx or parquet; for a URL, give the address of the file itself; "
+            "for UTF-16 with no byte-order mark, set data.encoding to utf-16-le."
         )
     if not lines and text:
         raise InputError(f"{file}: line 1 is over {HEAD_BYTES:,} bytes long. Give a table with a row a line.")
     delimiter = data.delimiter or _find_delimiter(head, form.delimiter)
-    form.encoding, form.delimiter = encoding, delimiter
+    form.delimiter = delimiter
     separators = DELIMITERS.get(delimiter, quote(delimiter))
     account.note("inferred", f"{file} is {encoding} text, separated by {separators}.")
 
@@ -75,22 +81,28 @@ def read_delimited(
     return grid
 
 
-def _decode(file: str, raw: bytes, stated: str | None, earlier: str | None) -> tuple[bytes, str]:
+def _decode(file: str, raw: bytes, stated: str | None) -> tuple[bytes, str]:
     """The text as UTF-8, and the name of the encoding that it came in."""
     if stated:
         try:
             return raw.decode(stated).removeprefix("\ufeff").encode(), stated
         except (LookupError, UnicodeError) as error:
             raise InputError(f"{file} cannot be read with data.encoding {quote(stated)}: {error}.") from None
-    pages = [earlier] if earlier and earlier.replace("-", "_") in CODE_PAGES else CODE_PAGES
-    match = charset_normalizer.from_bytes(
-        raw, cp_isolation=UNICODE + pages, threshold=1.0, preemptive_behaviour=False
-    ).best()
+    matches = charset_normalizer.from_bytes(
+        raw, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    match = min(
+        matches,
+        key=lambda match: min(RANKS.get(name, 0) for name in match.could_be_from_charset),
+        default=None,
+    )
     if match is None:
         raise InputError(f"{file} is not text in a known encoding. Save it as UTF-8, or set data.encoding.")
     if match.encoding in ("ascii", "utf_8"):
         return raw.removeprefix(codecs.BOM_UTF8), "UTF-8"
-    return str(match).removeprefix("\ufeff").encode(), match.encoding.replace("utf_", "UTF-")
+    return str(match).removeprefix("\ufeff").encode(), match.encoding.replace("utf_", "UTF-").replace(
+        "euc_kr", "cp949"
+    )
 
 
 def _find_delimiter(head: str, earlier: str | None) -> str:

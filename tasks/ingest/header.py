@@ -41,7 +41,9 @@ def find_header(file: str, head: Sequence[Sequence[str]], wanted: set[str], stat
         return len(wanted.intersection(name_key(cell.lstrip("#")) for cell in rows[index]))
 
     def is_full(index: int) -> bool:
-        return 2 * _count_filled(rows[index]) >= used and (len(rows[index]) > 1 or fields == 1)
+        return 2 * _count_filled(rows[index]) >= used and (
+            len(rows[index]) > 1 or fields == 1 or hits(index) > 0
+        )
 
     row: int | None
     if stated is not None:

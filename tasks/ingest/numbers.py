@@ -21,7 +21,8 @@ _PARTS = (
 def _digits(decimal: str) -> str:
     """Digits with this decimal mark, grouped in threes, or in twos as in India."""
     group = "," if decimal == "." else r"\."
-    whole = rf"\d*|[1-9]\d{{0,2}}(?:[{group}' ]\d{{3}})+|[1-9]\d?(?:{group}\d\d)+{group}\d{{3}}"
+    threes = "|".join(rf"(?:{mark}\d{{3}})+" for mark in (group, "'", " "))
+    whole = rf"\d*|[1-9]\d{{0,2}}(?:{threes})|[1-9]\d?(?:{group}\d\d)+{group}\d{{3}}"
     return rf"^(?:{whole})(?:[{decimal}]\d*)?$"
 
 
@@ -142,10 +143,10 @@ def _parse(text: pa.Array, decimal: str) -> tuple[np.ndarray, tuple[str, ...], t
 
 
 def _tidy(cells: pa.ChunkedArray | pa.Array) -> pa.ChunkedArray | pa.Array:
-    cells = pc.utf8_trim(cells, SPACES)
+    # The normal form has plain digits for full-width ones, and plain spaces for no-break ones.
+    cells = pc.utf8_trim(pc.utf8_normalize(cells, "NFKC"), SPACES)
     # Spreadsheets guard text as '12 or ="12".
     for pattern, plain in (
-        (f"[{SPACES}]+", " "),
         ("^[−–](.)", r"-\1"),
         ("’", "'"),
         ("^(?:'|=\")(.+?)[\"']?$", r"\1"),

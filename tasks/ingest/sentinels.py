@@ -57,7 +57,7 @@ def _far_outside(values: np.ndarray, suspect: np.ndarray, series: np.ndarray) ->
     scale = np.maximum(high - low, np.maximum(np.abs(low), np.abs(high)) / 4)
     distance = np.maximum(low - value, value - high)
     # Small numbers such as -1 and 99 are often real, and need more against them.
-    is_small = (value > -9) & (value < 100)
+    is_small = (value > -10) & (value < 100)
     is_far = np.where(
         is_small,
         (distance > 2 * scale) & (repeats >= 3) & (scale > 1),

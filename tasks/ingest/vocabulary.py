@@ -58,13 +58,13 @@ TOTAL = re.compile(
     r"(?i)\W*(?:grand |sub)?(?:totals?|totale|sum|summe|gesamt|average|mean|count|합계|총계|평균|合計|合计)\b"
 )
 
-SPACES = " \t\r\n\xa0\u202f\u2009\u200b\ufeff"
+SPACES = " \0\t\r\n\xa0\u202f\u2009\u200b\ufeff"
 CURRENCY = (
     r"(?:[A-Z]{0,2}\$|[€£¥₩₹₽₺₪₫฿₱₦₿￥￦원円元]|Rp\.?|Rs\.?|kr\.?|zł|Kč"
     r"|USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|KRW|INR|BRL|MXN|SEK|NOK|DKK|PLN|ZAR|IDR|HKD|SGD)"
 )
 _MONTH = f"(?:{'|'.join(sorted(MONTHS, key=lambda name: (-len(name), name)))})"
-CLOCK = r"(?i)^(?:오전 ?|오후 ?)?\d{1,2}(?::\d\d|\.\d\d\.\d\d$|h\d\d|시| ?[ap]m$)"
+CLOCK = r"(?i)^(?:오전 ?|오후 ?)?\d{1,2}(?::\d\d|\.(?:00|1[3-9]|[2-5]\d)\.\d\d$|h\d\d|시| ?[ap]m$)"
 DATE = (
     rf"(?i)^['=\x22]*(?:{WEEKDAY}\.?,? +)?(?:"
     r"\d{1,4} ?[-/] ?\d{1,2}(?:\D|$)|\d{1,2}[-/]\d{4}|\d{4} \d\d? \d\d?(?:\D|$)|\d\d? \d\d? \d{4}"

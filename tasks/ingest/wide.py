@@ -73,9 +73,9 @@ def _label_steps(names: list[str], has_dates: bool) -> tuple[str | None, list[st
         return "month", months, months
     if timed := [name for name in names if shape(name) in ("date", "clock")]:
         return "time", timed, timed
-    if years := [name for name in names if re.match(r"(1[6-9]|2[01])\d\d(\D|$)", name)]:
-        if len(years) > len(names) // 2:
-            return "year", [name[:4] for name in years], years
+    years = [name for name in names if re.match(r"(1[6-9]|2[01])\d\d(\D|$)", name)]
+    if len(years) > len(names) // 2:
+        return "year", [name[:4] for name in years], years
     hours = {name: found[0] for name in names if len(found := re.findall(r"\d+", name)) == 1}
     if has_dates and len(hours) in (24, 25):
         return "hour", list(hours.values()), list(hours)

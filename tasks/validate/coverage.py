@@ -27,7 +27,9 @@ def check_coverage(
     for name, role in data.roles.items():
         column, missing = f"Column {quote(name)}", past[name].isna().to_numpy()
         share = missing.mean() if role == "target" else missing[in_file].mean()
-        if share > data.max_missing and (is_first or share == 1):
+        if share == 1:
+            account.problems.append(f"{column} has no values. Fill it in, or remove it from data.{role}.")
+        elif share > data.max_missing and is_first:
             cure = (
                 "data.absent to zero if a missing row means zero, data.resample to a coarser frequency, or "
             )
@@ -68,7 +70,8 @@ def _report_gaps(
     series = grid["__series"].cat.codes.to_numpy()
     opens = missing & np.r_[True, ~missing[:-1] | (series[1:] != series[:-1])]
     lengths = np.bincount(np.cumsum(opens)[missing])[1:]
-    text = f"{column} is missing at {count(missing.sum(), 'step')} in {count(len(lengths), 'gap')}, the longest of {lengths.max():,}."
+    text = f"{column} is missing at {count(missing.sum(), 'step')} in {count(len(lengths), 'gap')}"
+    text += f", the longest of {lengths.max():,}." if len(lengths) > 1 else "."
     text += f" As an input, it is carried forward for up to {count(data.max_gap, 'step')} (data.max_gap)"
     if long := np.count_nonzero(lengths > data.max_gap):
         text += f"; windows stop at the {count(long, 'longer gap')}"

@@ -6,6 +6,7 @@ import pandas as pd
 from nightcast.schemas.calendar import Calendar, as_times
 from nightcast.schemas.data import DataSpec
 from nightcast.tasks.index.snap import periods
+from nightcast.tasks.index.spacing import distinct
 from nightcast.tasks.ingest.account import Account, count, quote
 from nightcast.tasks.ingest.vocabulary import name_key
 from nightcast.tasks.validate.repeats import merge_runs, settle_repeats, starts_of_runs
@@ -82,8 +83,9 @@ def _periods_around(ticks: np.ndarray, source: Calendar | None, calendar: Calend
     ends = np.array([ticks.min(), ticks.max()])
     zone = calendar.timezone if source is None or source.is_intraday else None
     if source is None:
-        gaps = np.diff(np.unique(ticks))
-        around = ends + np.array([-1, 1]) * int(np.median(gaps) if len(gaps) else 0)
+        # Events may pause for a night; but a period that could still grow is not taken for finished.
+        gaps = np.diff(distinct(ticks), prepend=ends[0])
+        around = ends + np.array([-gaps.max(), int(np.median(gaps))])
     else:
         steps = source.floor(ends if source.counts_in_utc else as_times(ends, zone).tz_localize(None).asi8)
         around = source.times(steps + np.array([-1, 1])).asi8

@@ -1,0 +1,62 @@
+import json
+
+import pandas as pd
+import pytest
+
+from nightcast.cli.main import main
+from nightcast.schemas.data import DataSpec
+from nightcast.schemas.loading import load_study
+
+CONTENT = """\
+Date;No;Sales;Price;Promo;[bold]Note
+15.01.2024;3;1.250,5;2,5;0;x
+14.01.2024;2;;2,25;1;y
+13.01.2024;1;990;3;0;x
+"""
+
+
+@pytest.fixture(autouse=True)
+def sales(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "sales.csv").write_text(CONTENT)
+
+
+def test_inspect_writes_the_rows_as_read_oldest_first(capsys):
+    assert main(["inspect", "sales.csv", "--target", "Sales", "--out", "x.parquet"]) == 0
+    rows = pd.read_parquet("x.parquet")
+    assert list(rows) == ["time", "Date", "No", "Sales", "Price", "Promo", "[bold]Note"]
+    assert list(rows["time"]) == list(pd.date_range("2024-01-13", periods=3))
+    assert list(rows["Sales"].fillna(-1)) == [990, -1, 1250.5]
+    shown = capsys.readouterr().out
+    assert all(text in shown for text in ("[bold]Note", "semicolons", "day first", "The calendar is daily"))
+
+
+def test_inspect_needs_no_target(capsys):
+    assert main(["inspect", "sales.csv", "--json"]) == 0
+    found = json.loads(capsys.readouterr().out)
+    assert (found["rows"], found["freq"], found["columns"][2]["max"]) == (3, "D", 1250.5)
+
+
+def test_inspect_shows_the_reading_and_then_the_problems(capsys):
+    assert main(["inspect", "sales.csv", "--target", "Sales", "--set", "data.bounds={Sales: [0, 1000]}"]) == 2
+    shown = capsys.readouterr()
+    assert "3 rows" in shown.out and 'sales.csv line 2: "1250.5"' in shown.err
+
+
+def test_inspect_needs_no_time_to_classify(tmp_path):
+    (tmp_path / "iris.csv").write_text("width,kind\n1.5,a\n2.5,b\n")
+    assert (
+        main(["inspect", "iris.csv", "--target", "kind", "--set", "task=classify", "--out", "x.parquet"]) == 0
+    )
+    assert pd.read_parquet("x.parquet").to_dict("list") == {"width": [1.5, 2.5], "kind": ["a", "b"]}
+
+
+def test_init_writes_a_study_that_loads_and_never_overwrites(tmp_path):
+    arguments = ["init", "sales.csv", "--target", "Sales", "--horizon", "2"]
+    assert main(arguments) == 0
+    path = tmp_path / "sales-sales.yaml"
+    study, text = load_study(path), path.read_text()
+    assert (study.data, study.horizon) == (DataSpec(path=str(tmp_path / "sales.csv"), target="Sales"), 2)
+    assert main(arguments) == 2 and path.read_text() == text
+    path.write_text(text.replace("  # past", "  past").replace("  # known", "  known"))
+    assert (load_study(path).data.past[0], load_study(path).data.known) == ("Price", ("Promo",))

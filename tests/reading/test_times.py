@@ -1,0 +1,133 @@
+import pandas as pd
+import pytest
+
+DAYS = pd.date_range("2020-10-25", periods=10)
+HOURS = pd.date_range("2020-07-30", periods=72, freq="h")
+MONTHS = pd.date_range("1959-11-01", periods=16, freq="MS")
+QUARTERS = pd.date_range("2019-07-01", periods=6, freq="QS")
+WEEKS = pd.date_range("2020-12-14", periods=6, freq="7D")
+YEARS = pd.date_range("1998", periods=6, freq="YS")
+
+
+def frame(times, **columns):
+    spelled = {
+        name: times.strftime(how) if isinstance(how, str) else [how(time) for time in times]
+        for name, how in columns.items()
+    }
+    return pd.DataFrame(spelled | {"y": [n * n + 0.5 for n in range(len(times))]})
+
+
+def serial(time):
+    return round((time - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1), 6)
+
+
+SPELLINGS = [
+    *(
+        (DAYS, {"when": how})
+        for how in ("%m/%d/%Y", "%d/%m/%Y", "%d.%m.%y", "%y-%m-%d", "%Y%m%d", "%d-%b-%y")
+    ),
+    *(
+        (DAYS, {"when": how})
+        for how in ("%b %d, %Y", "%A, %d %B %Y", "%Y년 %m월 %d일", "%Y. %m. %d.", "%d%b%Y", serial)
+    ),
+    (DAYS, {"Datum": lambda t: f"{t.day}. {'Okt' if t.month == 10 else 'Nov'}. {t.year}"}),
+    (DAYS, {"YEAR": "%Y", "DOY": "%j"}),
+    (DAYS, {"date": "%Y-%m-%d", "time of max": lambda t: f"{t.day % 24}:15", "min": "%d"}),
+    *(
+        (HOURS, {"t": how})
+        for how in ("%Y-%m-%dT%H:%M", "%m/%d/%Y %I:%M:%S %p", "%d.%m.%Y %H.%M.%S", "%Y%m%d%H")
+    ),
+    *(
+        (HOURS, {"t": how})
+        for how in ("%Y-%m-%d %H", "%Y%m%d:%H%M", "%b %d, %Y %I %p", "%Y-%m-%d %H:%M EST", serial)
+    ),
+    (HOURS, {"t": lambda t: f"{t:%Y. %m. %d.} {'오전' if t.hour < 12 else '오후'} {t:%I:%M:%S}"}),
+    (HOURS, {"MTU": lambda t: f"{t:%d.%m.%Y %H:%M} - {t + pd.Timedelta('1h'):%d.%m.%Y %H:%M}"}),
+    (HOURS, {"t": lambda t: f"{t:%Y-%m-%d %H:%M}-{t.hour + 1:02}:00"}),
+    (HOURS, {"YR": "%Y", "Mo": "%m", "DY": "%d", "hr": "%H"}),
+    (HOURS, {"#YY": "%Y", "MM": "%m", "DD": "%d", "hh": "%H", "mm": "%M"}),
+    (HOURS, {"Date": "%d/%m/%Y", "Time": "%H:%M:%S"}),
+    (HOURS, {"Date": "%d/%m/%Y", "Time": "%H.%M.%S"}),
+    (HOURS, {"Date": "%Y%m%d", "Time": "%H%M"}),
+    (HOURS, {"Date": "%Y-%m-%d", "Hour": lambda t: t.hour + 1}),
+    (HOURS, {"Date": "%Y-%m-%d", "Hour": lambda t: f"{t.hour:02} - {t.hour + 1:02}"}),
+    (HOURS, {"timestamp": "%Y-%m-%d %H:%M", "hour": "%H", "year": "%Y"}),
+    *(
+        (MONTHS, {"Month": how})
+        for how in ("%Y-%m", "%b-%y", "%B %Y", "%m/%Y", "%YM%m", "%Y%m", "%Y.%m", "%d/%m/%Y")
+    ),
+    (MONTHS, {"time": lambda t: round(t.year + (t.month - 1) / 12, 3)}),
+    (MONTHS, {"Year": "%Y", "Month": "%B"}),
+    (QUARTERS, {"period": lambda t: f"{t.year} Q{t.quarter}"}),
+    (QUARTERS, {"period": lambda t: f"Q{t.quarter}-{t.year}"}),
+    (QUARTERS, {"year": "%Y", "qtr": lambda t: f"Q{t.quarter}"}),
+    (WEEKS, {"week": "%G-W%V"}),
+    (WEEKS, {"year": "%G", "week": "%V"}),
+    (WEEKS, {"week": lambda t: f"{t:%Y-%m-%d} - {t + pd.Timedelta(days=6):%Y-%m-%d}"}),
+    (YEARS, {"Year": "%Y"}),
+]
+
+
+@pytest.mark.parametrize(
+    ("times", "columns"), SPELLINGS, ids=[str(frame(t, **c).iloc[0, :-1].tolist()) for t, c in SPELLINGS]
+)
+def test_the_time_is_found_and_read(read, times, columns):
+    assert list(read(frame(times, **columns)).panel["time"]) == list(times)
+
+
+@pytest.mark.parametrize("scale", [1, 1000, 10**9])
+def test_unix_times_are_in_utc(read, scale):
+    result = read(frame(HOURS, open=lambda t: int(t.timestamp()) * scale))
+    assert list(result.panel["time"]) == list(HOURS.tz_localize("UTC"))
+
+
+def test_parts_with_unknown_names_are_taken_in_order(read):
+    result = read(frame(HOURS, a="%Y", b="%m", c="%d", d="%H"), time=["a", "b", "c", "d"])
+    assert list(result.panel["time"]) == list(HOURS)
+
+
+def test_dates_that_are_regular_either_way_need_a_format(read, refusal):
+    content = frame(pd.date_range("2021-04-03", periods=8), Date="%d/%m/%Y")
+    message = refusal(content)
+    assert 'line 2: "03/04/2021"' in message and '"%m/%d/%Y" or "%d/%m/%Y"' in message
+    assert read(content, date_format="%d/%m/%Y").times[1] == "2021-04-04"
+    assert read(content, date_format="%m/%d/%Y").times[1] == "2021-04-04"
+    assert read(content, date_format="%m/%d/%Y").layout.calendar.freq == "MS"
+
+
+def test_a_date_format_settles_the_order_of_dates_with_times(read):
+    times = pd.date_range("2021-04-03", periods=30, freq="h")
+    assert list(read(frame(times, t="%d/%m/%Y %H:%M"), date_format="%d/%m/%Y").panel["time"]) == list(times)
+
+
+def test_orders_are_never_mixed_row_by_row(refusal):
+    content = frame(DAYS, date="%d/%m/%Y")
+    content.loc[3, "date"] = "10/28/2020"
+    assert 'cannot be read in 1 row (a.csv line 5: "10/28/2020")' in refusal(content)
+
+
+def test_dates_half_swapped_by_a_spreadsheet_are_refused(refusal):
+    days = pd.date_range("2020-01-01", periods=70)
+    content = frame(days, date=lambda t: t.strftime("%Y-%d-%m" if t.day <= 12 else "%d/%m/%Y"))
+    assert "swapped day and month" in refusal(content)
+
+
+def test_days_without_a_year_are_refused(refusal):
+    assert "no year" in refusal(frame(DAYS, date="%d-%b"))
+
+
+def test_row_order_is_asked_for(read, refusal):
+    content = "x,y\n5,1.5\n3,2.5\n9,4\n"
+    assert "to row to take the rows in order" in refusal(content)
+    result = read(content, time="row")
+    assert (list(result.panel["time"]), result["y"]) == ([0, 1, 2], [1.5, 2.5, 4])
+    assert (result.layout.calendar.seasons, result.layout.calendar.step_length) == ((), None)
+
+
+def test_a_blank_line_in_a_single_column_is_a_missing_value(read):
+    assert read("y\n1\n2\n\n4\n5\n\n", time="row")["y"] == [1, 2, None, 4, 5]
+
+
+def test_a_counter_serves_many_series(read):
+    result = read("id,t,y\na,10,1\na,20,2\na,40,4\nb,20,5\nb,30,6\n", time="t", series="id")
+    assert (list(result.panel["time"]), result["y"]) == ([10, 20, 30, 40, 20, 30], [1, 2, None, 4, 5, 6])
