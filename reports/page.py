@@ -1,13 +1,52 @@
-"""report.html."""
+"""report.html: one file that needs no network and no script."""
 
-import html
 from pathlib import Path
+from typing import Any
 
-from nightcast.store.files import read_json
+from jinja2 import Environment, FileSystemLoader
+
+from nightcast.reports import formats
+from nightcast.reports.attention import BASELINES
+from nightcast.reports.classification import describe_classes
+from nightcast.reports.diagnostics import draw_loss
+from nightcast.reports.forecasting import describe_forecast
+from nightcast.reports.gallery import Gallery
+from nightcast.reports.published import Published
+from nightcast.reports.tables import COLUMNS, tabulate
+from nightcast.store.results import leaderboard
+
+MOST_LOSS_PLOTS = 6
+
+_TEMPLATES = Environment(
+    loader=FileSystemLoader(Path(__file__).with_name("templates")),
+    autoescape=True,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters.update(number=formats.number, moments=formats.moments, counted=formats.counted)
+_TEMPLATES.globals.update(tabulate=tabulate, COLUMNS=COLUMNS, BASELINES=(*BASELINES, "majority"))
 
 
 def write_report(folder: Path, history: Path | None) -> None:
-    verdict = html.escape(read_json(folder / "metrics.json")["verdict"])
-    (folder / "report.html").write_text(
-        f"<!doctype html><meta charset=utf-8><p>{verdict}</p>", encoding="utf-8"
+    """Write report.html and plots/ from a published folder. `history` is the panel that was forecast."""
+    run, gallery = Published(folder), Gallery(folder / "plots")
+    task = run.record["study"]["task"]
+    own = describe_classes(run, gallery) if task == "classify" else describe_forecast(run, history, gallery)
+    board = leaderboard(run.metrics)
+    models = {row["model"]: run.metrics["models"][row["model"]] for row in board}
+    for name in [name for name, model in models.items() if model.get("loss")][:MOST_LOSS_PLOTS]:
+        with gallery.plot("loss", f"How {name} learned") as axes:
+            draw_loss(axes, models[name])
+    page = _TEMPLATES.get_template(f"{task}.html").render(
+        run=run, board=board, models=models, periods=_by_period(models), plots=gallery.sections, **own
     )
+    (folder / "report.html").write_text(page, encoding="utf-8", errors="replace")
+
+
+def _by_period(models: dict[str, Any]) -> list[dict[str, Any]]:
+    return [
+        {"model": name, "period": period, **model[period]}
+        for name, model in models.items()
+        for period in ("train", "validation", "test")
+        if model[period]
+    ]

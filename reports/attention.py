@@ -1,0 +1,43 @@
+"""Which of many series need a person's attention, and why."""
+
+import numpy as np
+import pandas as pd
+
+KEYS = ["series", "target"]
+BASELINES = ("naive", "seasonal_naive")
+WORSE = 0.1  # how far a series' MAE may exceed the better baseline's
+LEANING = 0.1  # the bias that matters, as a share of the series' level
+HELD = 0.6  # the least that an 80% interval should hold
+ENOUGH = 10  # test values, below which bias and coverage say little
+
+
+def rank_series(
+    forecast: pd.DataFrame, by_series: pd.DataFrame, selected: str, short: list[str]
+) -> pd.DataFrame:
+    """A row for each series and target: those with most `flags` first, then by their share of the error."""
+    ahead = forecast.groupby(KEYS).agg(average=("forecast", "mean"), origin=("origin", "max"))
+    scores = by_series.astype(dict.fromkeys(KEYS, str)).set_index(KEYS)
+    table = ahead.join(scores[scores["model"] == selected])
+    errors = scores[scores["model"].isin(BASELINES)].groupby(KEYS)["mae"].min().reindex(table.index)
+    table = table.assign(excess=table["mae"] / errors - 1).reset_index()
+    total = table["mae"] * table["count"]
+    table["share"] = total / total.groupby(table["target"]).transform("sum")
+
+    enough, lean = table["count"] >= ENOUGH, table["bias"] / table["mae"]
+    leaning = enough & (lean.abs() > 0.8) & (lean.abs() * table["wape"] / 100 > LEANING)
+    held = table.get("coverage_80", pd.Series(np.nan, table.index))
+    worse = table["excess"].map(
+        lambda x: f"errs {x:.0%} more than a baseline" if x < 10 else "a baseline is far better"
+    )
+    checks = [
+        (table["origin"] < table["origin"].max(), "its data stops early"),
+        (table["series"].isin(short), "too short for the model, so a baseline stands in"),
+        (table["mae"].isna(), "not backtested"),
+        (table["excess"] > WORSE, worse),
+        (leaning, np.where(lean > 0, "forecasts run high", "forecasts run low")),
+        (enough & (held < HELD), held.map("the 80% interval held only {:.0%}".format)),
+    ]
+    found = np.array([np.where(failed, text, "") for failed, text in checks], object).T
+    table["flags"] = (found != "").sum(axis=1)
+    table["why"] = ["; ".join(filter(None, row)).capitalize() for row in found]
+    return table.sort_values(["flags", "share"], ascending=False, kind="stable", ignore_index=True)
