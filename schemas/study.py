@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, field_
 from nightcast.schemas.base import Settings
 from nightcast.schemas.data import DataSpec
 from nightcast.schemas.models import BASELINES, ENSEMBLE, LOCAL, Effort, ModelSpec
+from nightcast.schemas.nightly import NightlySpec
 
 Metric = Literal["mase", "mae", "rmse", "smape"]
 ScalerKind = Literal["minmax", "standard", "robust", "none"]
@@ -56,6 +57,7 @@ class Study(Settings):
     seed: int = Field(default=0, ge=0, lt=2**31)
     models: dict[str, ModelSpec] | None = None  # None: `auto`
     ensemble: bool | None = None
+    nightly: NightlySpec = NightlySpec()
     dask: str | None = None
 
     @field_validator("name")

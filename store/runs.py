@@ -31,17 +31,9 @@ class StudyFolder:
     @contextmanager
     def publishing(self, receipt: str | None) -> Iterator[Path]:
         """Give an empty folder, and make it `latest` once it is filled."""
-        runs = self.root / "runs"
-        run = runs / new_folder_name()
-        with aside(run) as draft:
-            draft.mkdir()
+        with new_folder(self.root / "runs", self.latest) as draft:
             yield draft
             write_json(draft / RECEIPT, {"digest": receipt, "files": list_digests(draft)})
-            flush(draft)
-        switch(self.latest, run)
-        others = sorted(path for path in runs.iterdir() if path != run and not path.name.startswith("."))
-        for old in [*others[: 1 - RUNS_KEPT], *runs.glob(".draft-*"), *self.root.glob(".draft-*")]:
-            remove(old)
 
     def answers(self, receipt: str) -> bool:
         """Whether `latest` is intact and came from the same study, data, code and libraries."""
@@ -63,6 +55,22 @@ class StudyFolder:
                 (draft / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(self.latest / name, draft / name)
             write_json(draft / "run.json", record)
+
+
+@contextmanager
+def new_folder(parent: Path, link: Path) -> Iterator[Path]:
+    """Give an empty folder in `parent`. Once it is filled, point `link` at it and remove the oldest others."""
+    # First, since what a killed writer left may be what fills the disk.
+    for draft in [*parent.glob(".draft-*"), *link.parent.glob(".draft-*")]:
+        remove(draft)
+    folder = parent / new_folder_name()
+    with aside(folder) as draft:
+        draft.mkdir()
+        yield draft
+        flush(draft)
+    switch(link, folder)
+    for old in sorted(path for path in parent.iterdir() if path != folder)[: 1 - RUNS_KEPT]:
+        remove(old)
 
 
 def new_folder_name() -> str:
