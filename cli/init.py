@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyarrow.parquet as pq
 
 from nightcast.cli.inspect import examine
 from nightcast.cli.output import say, short_path, show_json, show_notes
@@ -16,6 +15,7 @@ from nightcast.schemas.data import FILE_KEYS, DataSpec
 from nightcast.schemas.errors import InputError
 from nightcast.schemas.layout import Layout
 from nightcast.store.sources import redacted
+from nightcast.tasks.ingest import load_table
 from nightcast.tasks.ingest.names import own_names
 
 MOST_SUGGESTIONS = 6
@@ -57,7 +57,7 @@ def init_command(data: DataSpec, horizon: str | int | None, folder: Path, as_jso
         if found.error or found.layout is None:
             raise found.error or InputError("The data could not be read.")
         layout = found.layout
-        sample = next(pq.ParquetFile(found.table / "data.parquet").iter_batches(SAMPLE_ROWS)).to_pandas()
+        sample = load_table(found.table, "data").slice(0, SAMPLE_ROWS).to_pandas()
 
     settings = data.model_dump(mode="json", exclude_defaults=True)
     for key in FILE_KEYS:

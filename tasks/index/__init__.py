@@ -8,18 +8,19 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow.parquet as pq
 
 from nightcast.schemas.calendar import as_times
 from nightcast.schemas.data import DataSpec
 from nightcast.schemas.layout import Layout
 from nightcast.store.refs import Ref
+from nightcast.store.tables import write_table
 from nightcast.tasks.index.calendars import step_main, step_other
 from nightcast.tasks.index.dates import NAT
 from nightcast.tasks.index.series import explain_repeats
 from nightcast.tasks.index.timeline import Timeline
 from nightcast.tasks.index.zones import check_zone, zone_of_offsets
-from nightcast.tasks.ingest.account import BOOKKEEPING, Account, write_rows
+from nightcast.tasks.ingest import load_table
+from nightcast.tasks.ingest.account import BOOKKEEPING, Account
 from nightcast.tasks.ingest.names import own_names
 from nightcast.tasks.ingest.vocabulary import TRUE
 from nightcast.tasks.step import step
@@ -31,7 +32,7 @@ def build_index(out: Path, table: Ref, data: DataSpec, layout: Layout | None = N
     account = Account.load(table)
     account.problems += account.text_targets
     for key in list(account.tables):
-        cells = pq.read_table(table / f"{key}.parquet")
+        cells = load_table(table, key)
         if not len(cells) or (key != "data" and not set(cells.column_names) & set(data.roles)):
             del account.tables[key]
             continue
@@ -40,13 +41,13 @@ def build_index(out: Path, table: Ref, data: DataSpec, layout: Layout | None = N
             step_main(timeline, layout.calendar if layout else None)
         else:
             step_other(timeline)
-        write_rows(_arrange(timeline), out / f"{key}.parquet")
+        write_table(out / f"{key}.parquet", _arrange(timeline))
     account.save(out)
 
 
 def timed_rows(table: Ref, data: DataSpec) -> pd.DataFrame:
     """The rows as read, oldest first: `time`, as the file's clock shows it, then the file's own columns."""
-    cells = pq.read_table(table / "data.parquet")
+    cells = load_table(table, "data")
     timeline = Timeline("data", cells, data, Account.load(table))
     stamps = timeline.read_stamps()
     places = timeline.rows["__row"].to_numpy()
@@ -59,6 +60,7 @@ def timed_rows(table: Ref, data: DataSpec) -> pd.DataFrame:
         instants = stamps.ticks - stamps.offsets
         times = as_times(instants, stamps.zone or zone_of_offsets(instants, stamps.offsets))
     rows = cells.select(own_names(cells.column_names)).take(places).to_pandas()
+    rows = rows.astype(dict.fromkeys(rows.select_dtypes("category"), "str"))
     rows = rows.rename(columns={"time": "time (as written)"})
     rows.insert(0, "time", times)
     return rows.iloc[:: -1 if times[0] > times[-1] else 1].sort_values(
@@ -68,21 +70,23 @@ def timed_rows(table: Ref, data: DataSpec) -> pd.DataFrame:
 
 def _arrange(timeline: Timeline) -> pd.DataFrame:
     """Sort the rows, and keep the study's columns as numbers or categories."""
-    rows, data = timeline.rows, timeline.data
+    placing = ["__series", "__step", "__tick", *BOOKKEEPING]
+    rows, data = timeline.rows[[*placing, "__row", *timeline.values]], timeline.data
     series, ticks = rows["__series"].cat.codes.to_numpy(), rows["__tick"].to_numpy()
     if not ((series[1:] > series[:-1]) | ((series[1:] == series[:-1]) & (ticks[1:] >= ticks[:-1]))).all():
         # Rows that are in time order within each series need only the quick sort by series.
         order = np.argsort(series, kind="stable")
         if ((np.diff(ticks[order]) < 0) & (np.diff(series[order]) == 0)).any():
             order = np.lexsort((ticks, series))
-        rows, series, ticks = rows.take(order).reset_index(drop=True), series[order], ticks[order]
+        rows = rows.take(order).reset_index(drop=True)
+        series, ticks = rows["__series"].cat.codes.to_numpy(), rows["__tick"].to_numpy()
     if ((series[1:] == series[:-1]) & (ticks[1:] == ticks[:-1])).any():
         used = {*data.target, *timeline.keys, *timeline.time.columns.values()}
         spare = [name for name in own_names(timeline.table.column_names) if name not in used]
         hint = explain_repeats(timeline.table, rows, spare, timeline.account.series)
         timeline.account.repeat_hints[timeline.key] = hint
 
-    arranged = rows[["__series", "__step", "__tick", *BOOKKEEPING]]
+    arranged = rows[placing]
     for name in timeline.values:
         column = rows[name]
         if column.dtype.kind in "if" or column.isna().all():

@@ -16,7 +16,7 @@ def name_series(rows: pd.DataFrame, keys: list[str], account: Account) -> pd.Cat
     """The keys' values joined with "/", as categories in alphabetical order."""
     codes, labels = np.zeros(len(rows), np.int64), [""]
     for position, key in enumerate(keys):
-        own, values = pd.factorize(rows[key])
+        own, values = rows[key].cat.codes.to_numpy().astype(np.int64), rows[key].cat.categories
         if (own < 0).any():
             account.refuse(
                 f"Column {quote(key)} (data.series) is empty in places ({cite(rows, own < 0)}). Fill it in."

@@ -17,7 +17,8 @@ def snap(calendar: Calendar, moments: Moments) -> tuple[np.ndarray, np.ndarray, 
     """Each row's step; whether it is near enough to count as that step; and whether it is exactly there."""
     ticks = own_ticks(calendar, moments)
     if calendar.unit in ("row", "clock"):
-        steps, rest = np.divmod(ticks - calendar.origin, calendar.every)
+        steps = calendar.floor(ticks)
+        rest = ticks - calendar.ticks(steps)
         if not rest.any():
             return steps, rest == 0, rest == 0
         slack = calendar.every // 10 if calendar.unit == "clock" else 0

@@ -64,7 +64,9 @@ def read_times(rows: pd.DataFrame, form: TimeFormat, preferred: str | None, acco
 
 
 def _is_spelled(clock: pd.Series) -> bool:
-    return clock.dtype.kind not in "ifM" and bool(clock.head(50).str.contains(r"(?i)\d[:.h시-]|[ap]m").any())
+    return clock.dtype.kind not in "ifM" and bool(
+        clock.head(50).str.contains(r"(?i)\d[:.h시]|\d ?[-–]|[ap]m").any()
+    )
 
 
 def _assemble_dates(parts: dict[str, np.ndarray]) -> np.ndarray:

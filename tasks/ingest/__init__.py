@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from nightcast.schemas.data import ROW_ORDER, DataSpec
 from nightcast.schemas.layout import Layout, TableFormat
@@ -14,7 +15,8 @@ from nightcast.schemas.limits import check_limit
 from nightcast.schemas.reading import Reading
 from nightcast.store.refs import Ref
 from nightcast.store.sources import Source, Sources
-from nightcast.tasks.ingest.account import Account, write_rows
+from nightcast.store.tables import write_table
+from nightcast.tasks.ingest.account import Account
 from nightcast.tasks.ingest.cells import read_cells, study_names
 from nightcast.tasks.ingest.columns import Typist
 from nightcast.tasks.ingest.names import adopt_names, stack
@@ -45,15 +47,19 @@ def ingest(out: Path, sources: Sources, data: DataSpec, layout: Layout | None = 
         check_sentinels(table, data, account)
         if key == "data":
             summarise(table, account.reading)
-        write_rows(table, out / f"{key}.parquet")
+        write_table(out / f"{key}.parquet", table.to_pandas(types_mapper=pd.ArrowDtype))
     account.save(out)
 
 
 def read_rows(table: Ref) -> pd.DataFrame:
     """The typed rows, with `__file`, `__line` and `__test`. Raises what ingest found wrong with them."""
     Account.load(table).raise_problems()
-    rows = pd.read_parquet(table / "data.parquet")
-    return rows.astype(dict.fromkeys(rows.select_dtypes(["datetime", "datetimetz"]), "str"))
+    rows = load_table(table, "data").to_pandas()
+    return rows.astype(dict.fromkeys(rows.select_dtypes(["datetime", "datetimetz", "category"]), "str"))
+
+
+def load_table(folder: Ref, key: str) -> pa.Table:
+    return pq.ParquetFile(folder / f"{key}.parquet", memory_map=True).read().replace_schema_metadata()
 
 
 def describe_table(table: Ref) -> Reading:

@@ -6,7 +6,6 @@ from typing import Any, Literal, NoReturn, Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 from pydantic import Field
 
 from nightcast.schemas.base import Document
@@ -51,20 +50,6 @@ class Account(Document):
     def raise_problems(self) -> None:
         if self.problems:
             self.refuse()
-
-
-def write_rows(rows: pa.Table | pd.DataFrame, path: Path) -> None:
-    """Write parquet with the encodings that are quickest for long tables."""
-    if isinstance(rows, pd.DataFrame):
-        rows = pa.Table.from_pandas(rows, preserve_index=False).replace_schema_metadata()
-    counters = [f.name for f in rows.schema if pa.types.is_int64(f.type) or pa.types.is_timestamp(f.type)]
-    pq.write_table(
-        rows,
-        path,
-        use_dictionary=[f.name for f in rows.schema if f.name not in counters and f.type != pa.float64()],
-        column_encoding=dict.fromkeys(counters, "DELTA_BINARY_PACKED"),
-        write_statistics=False,
-    )
 
 
 def cite(rows: pa.Table | pd.DataFrame, where: np.ndarray, values: Any = None) -> str:

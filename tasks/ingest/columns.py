@@ -67,7 +67,9 @@ class Typist:
 
     def _type(self, name: str) -> Typed:
         cells, earlier = self.table[name], self.form.kinds.get(name)
-        if name in self.account.series or (self._is_time(name) and self._is_spelled_out(name)):
+        if name in self.account.series:
+            return _categories(cells.cast(pa.string()), [""]), "text"
+        if self._is_time(name) and self._is_spelled_out(name):
             return _text(cells.cast(pa.string()), [""]), "text"
         if pa.types.is_timestamp(cells.type):
             return cells, "time"
@@ -210,15 +212,19 @@ class Typist:
 
 
 def _text(cells: pa.ChunkedArray, missing: list[str]) -> pa.ChunkedArray:
+    return _categories(cells, missing).cast(pa.string())
+
+
+def _categories(cells: pa.ChunkedArray, missing: list[str]) -> pa.ChunkedArray:
     """Trimmed text, worked out once for each distinct cell."""
     coded = cells.dictionary_encode()
-    if not coded.num_chunks:
-        return cells
-    words = pc.utf8_trim(coded.chunks[-1].dictionary, SPACES)
+    words = (
+        pc.utf8_trim(coded.chunks[-1].dictionary, SPACES) if coded.num_chunks else pa.array([], pa.string())
+    )
     if not pc.all(pc.string_is_ascii(words)).as_py():
         words = pa.array([unicodedata.normalize("NFC", word) for word in words.to_pylist()], pa.string())
-    words = pc.if_else(pc.is_in(pc.utf8_lower(words), pa.array(missing)), None, words)
-    return pa.chunked_array([words.take(chunk.indices) for chunk in coded.chunks], pa.string())
+    tidy = pc.if_else(pc.is_in(pc.utf8_lower(words), pa.array(missing)), None, words).dictionary_encode()
+    return pa.chunked_array([tidy.take(chunk.indices) for chunk in coded.chunks], tidy.type)
 
 
 def _is_boolean(cells: pa.ChunkedArray) -> bool:

@@ -21,10 +21,9 @@ from nightcast.tasks.ingest.account import Account, quote
 from nightcast.tasks.ingest.grid import Grid
 from nightcast.tasks.ingest.header import HEAD_ROWS, Header, find_header
 
-# Every further code page makes wrong guesses likelier; `data.encoding` names any other.
-ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252", "euc_kr", "cp949"]
-# Valid UTF-8 is hardly ever anything else, and cp949's rare syllables also spell the "°C" of cp1252.
-RANKS = {"utf_8": -1, "cp949": 1}
+# Every further code page makes wrong guesses likelier; `data.encoding` names any other. euc_kr is cp949 less
+# its rare syllables, whose bytes also spell the "°C" of cp1252.
+ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252", "euc_kr"]
 DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 HEAD_BYTES = 2**21
 DIALECT_CHARACTERS = 12_000
@@ -91,11 +90,8 @@ def _decode(file: str, raw: bytes, stated: str | None) -> tuple[bytes, str]:
     matches = charset_normalizer.from_bytes(
         raw, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
     )
-    match = min(
-        matches,
-        key=lambda match: min(RANKS.get(name, 0) for name in match.could_be_from_charset),
-        default=None,
-    )
+    # Valid UTF-8 is hardly ever anything else.
+    match = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
     if match is None:
         raise InputError(f"{file} is not text in a known encoding. Save it as UTF-8, or set data.encoding.")
     if match.encoding in ("ascii", "utf_8"):

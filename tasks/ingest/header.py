@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from nightcast.schemas.errors import InputError
 from nightcast.tasks.ingest.vocabulary import SPACES, is_time_name, name_key, shape
@@ -38,7 +38,8 @@ def find_header(file: str, head: Sequence[Sequence[str]], wanted: set[str], stat
     used = max(map(_count_filled, body))
 
     def hits(index: int) -> int:
-        return len(wanted.intersection(name_key(cell.lstrip("#")) for cell in rows[index]))
+        labels = (cell.lstrip("#") for cell in rows[index] if not cell.replace(".", "").isdecimal())
+        return len(wanted.intersection(map(name_key, labels)))
 
     def is_full(index: int) -> bool:
         return 2 * _count_filled(rows[index]) >= used and (
@@ -113,7 +114,7 @@ def _fits(row: list[str], shapes: dict[int, str]) -> bool:
 
 
 def _first_data_row(rows: list[list[str]], filled: list[int], shapes: dict[int, str], fields: int) -> int:
-    fitting = [index for index in filled if _fits(rows[index], shapes)]
+    fitting = list(islice((index for index in filled if _fits(rows[index], shapes)), PROFILE_ROWS))
     if not fitting:
         return filled[-1] + 1
     # "Exported,2024-01-31" looks like data, but a header follows it and most of the data follows that.

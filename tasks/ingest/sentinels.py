@@ -23,13 +23,16 @@ def check_sentinels(table: pa.Table, data: DataSpec, account: Account) -> None:
         if declared == () or data.roles[name] == "static":
             continue
         values = table[name].to_numpy().astype(float, copy=False)
-        suspect = pd.Series(values, copy=False).isin(SENTINELS).to_numpy()
+        low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+        suspect = np.isin(
+            values, SENTINELS[np.searchsorted(SENTINELS, low) : np.searchsorted(SENTINELS, high, "right")]
+        )
         if not suspect.any():
             continue
-        keys = [key for key in account.series if key in table.column_names]
         series = np.zeros(len(values), np.int64)
-        if keys:
-            series = table.select(keys).to_pandas().groupby(keys, dropna=False).ngroup().to_numpy()
+        for key in set(account.series) & set(table.column_names):
+            codes = table[key].to_pandas().cat.codes.to_numpy().astype(np.int64) + 1
+            series = pd.factorize(series * (codes.max() + 1) + codes)[0] if series.any() else codes
         far = _far_outside(values, suspect, series)
         if not len(far):
             continue
@@ -48,9 +51,12 @@ def check_sentinels(table: pa.Table, data: DataSpec, account: Account) -> None:
 
 def _far_outside(values: np.ndarray, suspect: np.ndarray, series: np.ndarray) -> np.ndarray:
     """The positions of the suspects that their own series makes implausible."""
-    ordinary = pd.Series(np.where(suspect | np.isinf(values), np.nan, values)).groupby(series)
-    positions = np.flatnonzero(suspect)
-    low, high, known = ordinary.agg(["min", "max", "count"]).to_numpy()[series[positions]].T
+    ordinary, positions = np.isfinite(values) & ~suspect, np.flatnonzero(suspect)
+    owners, others, size = series[ordinary], values[ordinary], series.max() + 1
+    low, high, known = np.full(size, 1e300), np.full(size, -1e300), np.bincount(owners, minlength=size)
+    np.minimum.at(low, owners, others)
+    np.maximum.at(high, owners, others)
+    low, high, known = (summary[series[positions]] for summary in (low, high, known))
     value = values[positions]
     repeats = pd.Series(value).groupby([series[positions], value]).transform("size").to_numpy()
     # A few rows understate a series' range, so its level sets a floor.

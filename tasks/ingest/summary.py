@@ -19,11 +19,10 @@ def summarise(table: pa.Table, reading: Reading) -> None:
 
 
 def _summarise_column(name: str, column: pa.ChunkedArray) -> ColumnSummary:
-    kind = (
-        "time" if pa.types.is_timestamp(column.type) else "text" if column.type == pa.string() else "number"
-    )
+    is_number = column.type in (pa.int64(), pa.float64())
+    kind = "number" if is_number else "time" if pa.types.is_timestamp(column.type) else "text"
     summary = ColumnSummary(name=name, type=kind, missing=column.null_count)
-    if kind == "number":
+    if is_number:
         values = column.to_numpy()
         # Squares of larger numbers overflow, and JSON holds no infinity.
         values = values[np.abs(values) < 1e150]

@@ -20,22 +20,26 @@ def trim(file: str, grid: Grid, account: Account) -> None:
 
 def _drop_asides(file: str, grid: Grid, account: Account) -> None:
     header = grid.header
-    # Clean data starts every cell of some column with a digit, which one cheap pass shows.
-    anchor = min(header.shapes, default=0)
-    low, high = pc.min_max(grid.columns[anchor]).as_py().values()
-    labels = header.cells[anchor : anchor + 1]
-    if low is None or (anchor == 0 and low >= "0" and high < ":" and not "".join(labels)[:1].isdigit()):
+    anchor, everything = min(header.shapes, default=0), np.arange(len(grid.lines))
+    label = "".join(header.cells[anchor : anchor + 1])
+    # Data starts nearly every cell of a date or number column with a digit, which is quick to see.
+    odd = everything if label[:1].isdigit() else np.flatnonzero(~_starts_with_digit(grid.columns[anchor]))
+    if not len(odd):
         return
 
-    def equals(column: int, text: str, among: np.ndarray) -> np.ndarray:
-        cells = grid.columns[column] if len(among) == len(grid.lines) else grid.columns[column].take(among)
-        return among[pc.equal(pc.utf8_trim(cells, SPACES), text).to_numpy()]
+    def cells(column: int, among: np.ndarray) -> pa.ChunkedArray:
+        mask = np.zeros(len(everything), bool)
+        mask[among] = True
+        return grid.columns[column].filter(mask)
 
-    everything = np.arange(len(grid.lines))
-    blank, repeated = (
-        equals(anchor, "", everything),
-        equals(anchor, labels[0], everything) if labels else everything[:0],
-    )
+    def equals(column: int, text: str, among: np.ndarray) -> np.ndarray:
+        return (
+            among[pc.equal(pc.utf8_trim(cells(column, among), SPACES), text).to_numpy()]
+            if len(among)
+            else among
+        )
+
+    blank, repeated = odd, odd if header.cells else odd[:0]
     for column in range(len(grid.columns)):
         blank = equals(column, "", blank)
         if column < len(header.cells):
@@ -44,13 +48,12 @@ def _drop_asides(file: str, grid: Grid, account: Account) -> None:
         # With one column, a blank line among the values is a missing value.
         blank = blank[blank > np.setdiff1d(everything, blank).max()]
 
-    first = grid.columns[0]
-    marked = np.flatnonzero(pc.or_(pc.starts_with(first, "#"), pc.starts_with(first, "//")).to_numpy())
-    if 0 in header.shapes:
-        comments = marked[np.array([shape(cell) == "word" for cell in first.take(marked).to_pylist()], bool)]
-    else:
-        cells = grid.columns[anchor].take(marked).to_pylist()
-        comments = marked[np.array([shape(cell) != header.shapes.get(anchor) for cell in cells], bool)]
+    marked = odd[pc.match_substring_regex(cells(0, odd), "^(#|//)").to_numpy()]
+    # "#N/A" in a column of numbers, or a label such as "#12" beside them, is data.
+    allowed = {"", header.shapes[0]} if 0 in header.shapes else {header.shapes.get(anchor)}
+    comments = marked[
+        np.array([shape(cell) not in allowed for cell in cells(anchor, marked).to_pylist()], bool)
+    ]
 
     keep = np.ones(len(everything), bool)
     for positions, noun in ((repeated, "repeated header"), (np.setdiff1d(comments, repeated), "comment")):
@@ -59,6 +62,16 @@ def _drop_asides(file: str, grid: Grid, account: Account) -> None:
             keep[positions] = False
     keep[blank] = False
     grid.keep(keep)
+
+
+def _starts_with_digit(column: pa.ChunkedArray) -> np.ndarray:
+    found = [np.zeros(0, bool)]
+    for chunk in column.chunks:
+        offsets = np.frombuffer(chunk.buffers()[1], np.int32)[chunk.offset : chunk.offset + len(chunk) + 1]
+        letters = np.frombuffer(chunk.buffers()[2] or b" ", np.uint8)
+        first = letters.take(offsets[:-1], mode="clip")
+        found.append((first >= ord("0")) & (first <= ord("9")) & (offsets[1:] > offsets[:-1]))
+    return np.concatenate(found)
 
 
 def _drop_footer(file: str, grid: Grid, account: Account) -> None:

@@ -11,7 +11,9 @@ from nightcast.schemas.layout import Layout
 from nightcast.schemas.panel import column
 from nightcast.schemas.tables import panel_schema
 from nightcast.store.refs import Ref
-from nightcast.tasks.ingest.account import Account, cite, count, write_rows
+from nightcast.store.tables import write_table
+from nightcast.tasks.ingest import load_table
+from nightcast.tasks.ingest.account import Account, cite, count
 from nightcast.tasks.step import step
 from nightcast.tasks.validate.coverage import check_coverage, spread_static
 from nightcast.tasks.validate.grid import find_spans, lay_out
@@ -51,7 +53,7 @@ def validate(out: Path, indexed: Ref, data: DataSpec, layout: Layout | None = No
     first, last = calendar.times(np.array([spans["first"].min(), spans["last"].max()])).astype(str)
     extent = f"{len(spans):,} series" if account.series else count((~is_ahead).sum(), "step")
     account.note("inferred", f"The calendar is {calendar.describe()}: {extent} from {first} to {last}.")
-    write_rows(_as_panel(grid, is_ahead, calendar, data), out / "panel.parquet")
+    write_table(out / "panel.parquet", _as_panel(grid, is_ahead, calendar, data))
     layout = layout or Layout(
         calendar=calendar, series=account.series, roles=dict(data.roles), tables=account.tables
     )
@@ -62,7 +64,7 @@ def validate(out: Path, indexed: Ref, data: DataSpec, layout: Layout | None = No
 def _one_row_a_step(
     key: str, indexed: Ref, calendar: Calendar, data: DataSpec, account: Account
 ) -> pd.DataFrame:
-    rows = pd.read_parquet(indexed / f"{key}.parquet")
+    rows = load_table(indexed, key).to_pandas(split_blocks=True)
     account.problems += value_problems(rows, data)
     if data.resample and (key == "data" or account.tables[key].calendar is None):
         return resample(key, rows, calendar, data, account)
@@ -93,7 +95,7 @@ def _as_panel(grid: pd.DataFrame, is_ahead: np.ndarray, calendar: Calendar, data
         times = calendar.times(steps)
     panel = pd.DataFrame({"series": codes, "step": steps, "time": times}, copy=False)
     for name, role in data.roles.items():
-        values = grid[name].mask(is_ahead) if role == "past" else grid[name]
+        values = grid[name].mask(is_ahead) if role == "past" and is_ahead.any() else grid[name]
         if values.dtype == "category":
             values = values.cat.set_categories(sorted(values.dropna().unique()))
         panel[column(role, name)] = values
