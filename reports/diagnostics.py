@@ -61,7 +61,7 @@ def draw_confusion(axes: Axes, counts: pd.DataFrame) -> None:
     """Actual classes down and predicted across, shaded by each cell's share of its row."""
     cells, places = counts.to_numpy(), np.arange(len(counts))
     shares = cells / np.maximum(cells.sum(axis=1, keepdims=True), 1)
-    shades = LinearSegmentedColormap.from_list("shades", ["#f4f8fb", BLUE])
+    shades = LinearSegmentedColormap.from_list("shades", ["#e8f0f6", BLUE])
     axes.pcolormesh(places, places, shares, cmap=shades, vmin=0, vmax=1, edgecolors="white", linewidth=1)
     for (down, across), count in np.ndenumerate(cells):
         if count or len(cells) <= 5:

@@ -15,6 +15,7 @@ from nightcast.reports.timelines import draw_forecast, draw_periods
 from nightcast.schemas.panel import column
 
 MOST_TARGETS, MOST_SERIES = 3, 2  # forecasts drawn: each plot costs a tenth of a second
+PERIODS_CAPTION = "Models learn first from the training period, and are judged on the test period."
 
 
 def describe_forecast(run: Published, history: Path | None, gallery: Gallery) -> dict[str, Any]:
@@ -37,7 +38,7 @@ def describe_forecast(run: Published, history: Path | None, gallery: Gallery) ->
             with gallery.plot(section, str(subject), span) as axes:
                 draw_forecast(axes, pasts[subject], ahead, subject.target)
     if len(pasts[main]) and "plan" in run.record:
-        with gallery.plot("periods", f"{main}, with its periods") as axes:
+        with gallery.plot("periods", f"The history of {main}", PERIODS_CAPTION) as axes:
             draw_periods(axes, pasts[main], run.record["plan"]["times"], main.target)
     draw_backtest(gallery, run, main)
     draw_leads(gallery, run)

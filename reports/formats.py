@@ -10,18 +10,18 @@ ABSENT = "–"
 
 
 def numbers(values: Iterable[float | None]) -> list[str]:
-    """Four digits of the typical value, and as many decimals for the rest, so that a column lines up."""
+    """Three or four digits of the typical value, and as many decimals for the rest, so that they line up."""
     listed = [math.nan if value is None else float(value) for value in values]
     sizes = sorted(abs(value) for value in listed if value and math.isfinite(value))
     typical = sizes[len(sizes) // 2] if sizes else 1.0
-    decimals = min(max(3 - math.floor(math.log10(typical)), 0), 3 if typical >= 0.1 else 7)
+    decimals = min(max((3 if typical >= 1 else 2) - math.floor(math.log10(typical)), 0), 7)
 
     def written(value: float) -> str:
         if not math.isfinite(value):
             return ABSENT
         # Fixed decimals would show a small value as nothing, or a huge one as a wall of digits.
-        fixed = not value or 10.0**-decimals <= abs(value) < 1e13
-        return signed(f"{value:z,.{decimals}f}" if fixed else f"{value:.2g}")
+        fixed = not value or 10.0**-decimals <= abs(value) < 1e15
+        return signed(f"{value:z,.{decimals}f}" if fixed else f"{value:.3g}")
 
     return [written(value) for value in listed]
 

@@ -20,7 +20,7 @@ from PIL import Image
 from nightcast.reports.lettering import FONT
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
-INK, GREY, BLUE, ORANGE, GREEN = "#22303c", "#7b8794", "#0072b2", "#d55e00", "#009e73"
+INK, GREY, PALE, BLUE, ORANGE, GREEN = "#22303c", "#7b8794", "#b4bdc7", "#0072b2", "#d55e00", "#009e73"
 BANDS = {95: "#dcecf6", 80: "#b0d3ea"}
 # Dashes tell the lines apart in black and white, too.
 RIVALS = [(ORANGE, "--"), (GREEN, "-."), ("#cc79a7", ":"), ("#e69f00", (0, (5, 1)))]

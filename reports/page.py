@@ -38,15 +38,19 @@ def write_report(folder: Path, history: Path | None) -> None:
         with gallery.plot("loss", f"How {name} learned") as axes:
             draw_loss(axes, models[name])
     page = _TEMPLATES.get_template(f"{task}.html").render(
-        run=run, board=board, models=models, periods=_by_period(models), plots=gallery.sections, **own
+        run=run,
+        board=board,
+        models=models,
+        periods=_by_period(models, run.selected),
+        plots=gallery.sections,
+        **own,
     )
     (folder / "report.html").write_text(page, encoding="utf-8", errors="replace")
 
 
-def _by_period(models: dict[str, Any]) -> list[dict[str, Any]]:
-    return [
-        {"model": name, "period": period, **model[period]}
-        for name, model in models.items()
-        for period in ("train", "validation", "test")
-        if model[period]
-    ]
+def _by_period(models: dict[str, Any], selected: str) -> dict[str, list[dict[str, Any]]]:
+    return {
+        period: [{"model": name, "selected": name == selected, **own[period]} for name, own in models.items()]
+        for period in ("test", "validation", "train")
+        if models[selected][period]
+    }

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from nightcast.reports.gallery import BANDS, BLUE, GREY, INK, RIVALS, date_axis, whole_axis
+from nightcast.reports.gallery import BANDS, BLUE, GREY, INK, PALE, RIVALS, date_axis, whole_axis
 from nightcast.reports.lettering import lettered
 from nightcast.reports.thinning import thinned
 
 PERIODS = {
-    "train": ("Training", "#f0f2f5"),
+    "train": ("Training", "#e9ecef"),
     "validation": ("Validation", "#fbe6c2"),
     "test": ("Test", "#c9e2f2"),
 }
@@ -41,7 +41,7 @@ def draw_against_actual(
 ) -> None:
     """With intervals where there is room to see them, unless other models are drawn."""
     close = len(rows) <= 400
-    _line(axes, rows, "actual", color=INK, linewidth=1.2 if close else 0.8, label="Actual")
+    _line(axes, rows, "actual", color=INK if close else PALE, linewidth=1.2 if close else 1.6, label="Actual")
     label = lettered(rows["model"].iloc[0], "Selected", 16) if rivals else "Forecast"
     _line(axes, _parted(rows), "forecast", color=BLUE, linewidth=1.5 if close else 0.8, label=label)
     for place, ((name, own), (colour, dashes)) in enumerate(

@@ -1,0 +1,182 @@
+"""Published folders, made by the real steps with no server."""
+
+import itertools
+import shutil
+from dataclasses import dataclass
+from html.parser import HTMLParser
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from nightcast.flows.classify import classify_study
+from nightcast.flows.run import forecast_study
+from nightcast.reports.page import write_report
+from nightcast.schemas.loading import load_study
+from nightcast.store.files import write_json
+from nightcast.store.results import RunResult
+from nightcast.store.sources import gather_sources
+from nightcast.tasks.cut import HISTORY
+from nightcast.tasks.publish import publish
+
+HOSTILE = ["<script>alert(1)</script>", r"$x^$ \frac", "서울 매장", "../../escape", 'Café "Zoë" {{ 7 }}']
+
+
+class Page(HTMLParser):
+    """The tags, text and tables of a report."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.ids, self.text, self._tables, self._in_cell = set(), set(), "", {}, False
+        self.feed(html)
+        self.text = " ".join(self.text.split())
+
+    def handle_starttag(self, tag, attributes):
+        name = dict(attributes).get("id")
+        self.tags.add(tag)
+        self.ids.add(name)
+        if tag == "table":
+            self._rows = self._tables[name] = []
+        elif tag == "tr":
+            self._rows.append([])
+        elif tag in ("td", "th"):
+            self._rows[-1].append("")
+            self._in_cell = True
+
+    def handle_endtag(self, tag):
+        self._in_cell &= tag not in ("td", "th")
+
+    def handle_data(self, data):
+        self.text += data
+        if self._in_cell:
+            self._rows[-1][-1] += data
+
+    def table(self, name):
+        headings, *rows = self._tables[name]
+        return pd.DataFrame(rows, columns=headings)
+
+
+@dataclass(frozen=True)
+class Reported(RunResult):
+    history: Path | None
+
+    @property
+    def page(self):
+        return Page(self.report.read_text(encoding="utf-8"))
+
+    def copy(self, folder):
+        shutil.copytree(self.folder, folder, ignore=shutil.ignore_patterns("plots", "report.html"))
+        return Reported(folder, self.history)
+
+    def write(self):
+        write_report(self.folder, self.history)
+        return self
+
+
+class AtOnce:
+    """Stands in for a flow's `Work`, and runs each step where it is called."""
+
+    def __init__(self, folder):
+        self.failures, self.steps = {}, []
+        self._folders = (folder / str(number) for number in itertools.count())
+
+    def run(self, step, *arguments, label=None, **_):
+        self.steps.append(
+            {"name": label or step.name, "status": "ran", "reason": "not in the cache", "seconds": 0.1}
+        )
+        return step(next(self._folders), *arguments)
+
+    submit = run
+
+    def wait(self, result):
+        return result
+
+    def survivors(self, results):
+        return dict(results)
+
+
+@pytest.fixture(scope="session")
+def published(tmp_path_factory):
+    def make(rows, data, **settings):
+        root = tmp_path_factory.mktemp("study")
+        rows.to_csv(root / "rows.csv", index=False)
+        study = load_study({"name": "shop", "data": {"path": str(root / "rows.csv"), **data}, **settings})
+        work, sources = AtOnce(root / "steps"), gather_sources(study.data, root / "downloads")
+        publication = (classify_study if study.task == "classify" else forecast_study)(work, study, sources)
+        (root / "run").mkdir()
+        publish(root / "run", publication, study, sources, work.steps, {})
+        return Reported(root / "run", publication.history and publication.history / HISTORY).write()
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def hourly(published):
+    """One series in a time zone, across a change of the clocks, with a known input and overlapping horizons."""
+    random, hours = np.random.default_rng(0), np.arange(1200)
+    heat = 20 + 5 * np.sin(hours / 50)
+    demand = 4000 + 600 * np.sin(hours * np.pi / 12) + 40 * heat + random.normal(0, 60, len(hours))
+    demand[300:303] = demand[-12:] = np.nan
+    times = pd.date_range("2024-02-21", periods=len(hours), freq="h", tz="Australia/Melbourne")
+    rows = pd.DataFrame({"time": times, "demand": demand.round(1), "heat": heat.round(2)})
+    data = {"target": "demand", "known": "heat", "timezone": "Australia/Melbourne"}
+    return published(rows, data, horizon=12, models=["ridge"], split={"stride": 5})
+
+
+@pytest.fixture(scope="session")
+def stores(published):
+    """500 series and two targets. The largest have hostile names; one stops early and one is new."""
+    random, days = np.random.default_rng(1), pd.date_range("2024-01-01", periods=120)
+    names = [*HOSTILE, "closed", "new", *(f"store {number}" for number in range(493))]
+    levels = np.r_[[900, 800, 700, 600, 500], random.uniform(5, 200, 495)]
+    sales = random.poisson(levels[:, None] * (1 + 0.3 * np.sin(np.arange(120) * 2 * np.pi / 7))).ravel()
+    rows = pd.MultiIndex.from_product([names, days], names=["store", "day"]).to_frame(index=False)
+    rows = rows.assign(**{"매출 <b>": sales, "$cost_$": sales * 1e4})
+    rows = rows.query(
+        "not (store == 'closed' and day > '2024-04-20' or store == 'new' and day < '2024-04-27')"
+    )
+    return published(
+        rows, {"target": ["매출 <b>", "$cost_$"], "series": "store"}, horizon=7, models=["ridge"]
+    )
+
+
+@pytest.fixture(scope="session")
+def classes(published):
+    random, labels = np.random.default_rng(2), np.arange(300) % 3
+    rows = pd.DataFrame(random.normal(labels[:, None], 0.7, (300, 2)), columns=["width", "<i>height"])
+    rows["kind"] = np.array(HOSTILE)[labels]
+    return published(rows, {"target": "kind"}, task="classify", models=["logistic"])
+
+
+@pytest.fixture(scope="session")
+def night(hourly, tmp_path_factory):
+    """Version 1 issued two forecasts that were 10 too high, and version 2 the rest, 4 too low."""
+    live = hourly.copy(tmp_path_factory.mktemp("night") / "live")
+    track = live.backtest.query("model == 'ridge' and lead <= 5").tail(40).drop(columns="model")
+    track["version"] = np.repeat([1, 2], [10, 30])
+    track["forecast"] = track["actual"] + np.where(track["version"] == 1, 10, -4)
+    for level, width in ((80, 5), (95, 20)):
+        track[f"lo_{level}"], track[f"hi_{level}"] = track["forecast"] - width, track["forecast"] + width
+    track.to_parquet(live.folder / "details/track.parquet")
+    write_json(
+        live.folder / "decision.json", {"champion": 2, "promoted": True, "reason": "It erred 9% less."}
+    )
+    signals = [{"name": "recent error", "value": 1.8, "limit": 1.5}]
+    events = [
+        {
+            "time": "2024-04-08T02:00:00+00:00",
+            "event": "promoted",
+            "version": 1,
+            "reason": "The first model.",
+        },
+        {
+            "time": "2024-04-09T02:00:00+00:00",
+            "event": "promoted",
+            "version": 2,
+            "reason": "It erred 9% less.",
+        },
+    ]
+    drift = {"detected": True, "text": "Recent errors are 1.8 times the backtest's.", "signals": signals}
+    write_json(live.folder / "details/nightly.json", {"drift": drift, "history": events})
+    return live.write()

@@ -1,0 +1,32 @@
+import pandas as pd
+import pytest
+
+from nightcast.reports.formats import moments, numbers
+from nightcast.reports.lettering import lettered
+
+
+@pytest.mark.parametrize(
+    ("name", "drawn"),
+    [
+        ("Cafe\u0301", "Café"),
+        ("Продажи", "Продажи"),
+        ("$x$", "$x$"),
+        ("매출", "Value"),
+        ("מכירות", "Value"),
+        ("a\nb", "a b"),
+    ],
+)
+def test_a_plot_carries_only_names_that_it_can_draw(name, drawn):
+    assert lettered(name, "Value") == drawn
+
+
+def test_a_column_shares_its_decimals_but_hides_no_small_value():
+    assert numbers([12.345, -1234.5, 20, 0.0004, None]) == ["12.35", "−1,234.50", "20.00", "0.0004", "–"]
+
+
+def test_times_show_the_clock_only_where_one_needs_it():
+    assert moments(pd.to_datetime(["2024-01-01", "2024-01-02"])) == ["2024-01-01", "2024-01-02"]
+    assert moments(pd.date_range("2024-01-01", periods=2, freq="30min")) == [
+        "2024-01-01 00:00",
+        "2024-01-01 00:30",
+    ]
