@@ -100,7 +100,7 @@ class Calendar(BaseModel):
             return month_start(month_of(ticks) + (1 if self.month_day == MONTH_END else self.every))
         if self.unit == "day" and not self.is_intraday:
             return ticks // DAY * DAY + self.every * DAY
-        return ticks + self._length
+        return ticks + self.nominal_ticks
 
     def from_local(self, ticks: np.ndarray) -> np.ndarray:
         """Local clock times as this calendar's ticks."""
@@ -123,7 +123,7 @@ class Calendar(BaseModel):
 
     @property
     def step_length(self) -> pd.Timedelta | None:
-        return None if self.unit == "row" else pd.Timedelta(self._length, "us")
+        return None if self.unit == "row" else pd.Timedelta(self.nominal_ticks, "us")
 
     @property
     def seasons(self) -> tuple[int, ...]:
@@ -153,8 +153,8 @@ class Calendar(BaseModel):
             return _times(self.every // size, name + ("E" if self.month_day == MONTH_END else "S"))
         if self.is_intraday:
             units = ((HOUR, "h"), (MINUTE, "min"), (SECOND, "s"), (1000, "ms"), (1, "us"))
-            size, name = next(unit for unit in units if self._length % unit[0] == 0)
-            return _times(self._length // size, name)
+            size, name = next(unit for unit in units if self.nominal_ticks % unit[0] == 0)
+            return _times(self.nominal_ticks // size, name)
         if self.every % 7 == 0:
             return _times(self.every // 7, f"W-{DAY_NAMES[weekday_of(self.origin)].upper()}")
         return "B" if self.has_closed_days else _times(self.every, "D")
@@ -165,7 +165,7 @@ class Calendar(BaseModel):
         names = {"h": "hourly", "D": "daily", "B": "daily", "W": "weekly", "MS": "monthly", "QS": "quarterly"}
         names |= {"YS": "yearly", "ME": "month ends", "QE": "quarter ends", "YE": "year ends"}
         words = [names.get(self.freq.partition("-")[0], f"every {self.freq}")]
-        if self.unit == "day" and self.every % 7 == 0:
+        if self.unit == "day" and self.every == 7:
             words.append(f"on {DAY_NAMES[weekday_of(self.origin)]}")
         if len(self.slots) > 1:
             first, last = as_times(np.array(self.slots))[[0, -1]].strftime("%H:%M")
@@ -182,7 +182,7 @@ class Calendar(BaseModel):
         return " ".join(words)
 
     @property
-    def _length(self) -> int:
+    def nominal_ticks(self) -> int:
         if len(self.slots) > 1:
             return int(np.diff(self.slots).min())
         return self.every * {"row": 1, "clock": 1, "day": DAY, "month": 36525 * DAY // 1200}[self.unit]

@@ -1,6 +1,6 @@
 """The pandera schemas for the rows that enter the panel, and for the panel itself."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ FAILURE_CASES = 5
 def number_column(low: float | None = None, high: float | None = None) -> pa.Column:
     """Each check's name finishes the sentence "The column is ...", and its description gives the cure."""
 
-    def check(test: object, name: str, cure: str) -> pa.Check:
+    def check(test: Callable[[pd.Series], pd.Series], name: str, cure: str) -> pa.Check:
         return pa.Check(test, name=name, description=cure, ignore_na=False, n_failure_cases=FAILURE_CASES)
 
     checks = [

@@ -17,6 +17,7 @@ from nightcast.store.tables import write_table
 from nightcast.tasks.index.calendars import step_main, step_other
 from nightcast.tasks.index.dates import NAT
 from nightcast.tasks.index.series import explain_repeats
+from nightcast.tasks.index.stamps import check_format
 from nightcast.tasks.index.timeline import Timeline
 from nightcast.tasks.index.zones import check_zone, zone_of_offsets
 from nightcast.tasks.ingest import load_table
@@ -29,6 +30,7 @@ from nightcast.tasks.step import step
 @step
 def build_index(out: Path, table: Ref, data: DataSpec, layout: Layout | None = None) -> None:
     check_zone(data.timezone)
+    check_format(data.date_format)
     account = Account.load(table)
     account.problems += account.text_targets
     for key in list(account.tables):

@@ -14,6 +14,7 @@ def step_main(timeline: Timeline, earlier: Calendar | None) -> None:
     known = form.calendar if data.resample else earlier
     moments = timeline.read_moments(known, earlier)
     check_strays(moments.local, timeline.is_counted, timeline.rows, account)
+    source: Calendar | None
     if timeline.is_counted:
         if data.resample:
             account.refuse(
@@ -28,7 +29,7 @@ def step_main(timeline: Timeline, earlier: Calendar | None) -> None:
             source = None
         form.calendar = source
         account.calendar = earlier or period_calendar(data.resample, moments, source)
-        if source and source.step_length > account.calendar.step_length:  # type: ignore[operator]
+        if source and source.nominal_ticks > account.calendar.nominal_ticks:
             account.refuse(
                 f"data.resample ({data.resample}) is finer than the data, which is {source.describe()}."
             )
@@ -57,7 +58,7 @@ def step_other(timeline: Timeline) -> None:
     if own is None and not timeline.is_counted:
         plain = timeline.data.model_copy(update={"freq": None, "calendar": None, "absent": "missing"})
         own = infer_calendar(moments, plain)
-    ratio = own.step_length / main.step_length if own and main.step_length else 1.0  # type: ignore[operator]
+    ratio = own.nominal_ticks / main.nominal_ticks if own else 1.0
     if timeline.data.resample and ratio < 1:
         form.calendar = None
         _assign_periods(timeline, main, moments)

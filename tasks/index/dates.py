@@ -12,7 +12,9 @@ from nightcast.tasks.ingest.vocabulary import MONTHS, WEEKDAY
 
 NAT = np.iinfo(np.int64).min
 ORDERS = {"mdy": "month first", "dmy": "day first", "ymd": "year first"}
-_FILLER = re.compile(rf"{WEEKDAY}|st|nd|rd|th|de|of|at|t|m|fy|년|월|일|年|月|日|[월화수목금토일](요일)?")
+_FILLER = re.compile(
+    rf"{WEEKDAY}|st|nd|rd|th|de|of|at|t|m|fy|년|월|일|年|月|日|г|r|[월화수목금토일](요일)?|[火水木金土]"
+)
 _INTERVAL = re.compile(r"(.*\d.*\d.*?)(?: - | ?[–~] ?| to |(?<=\d{4}-\d\d-\d\d)/)(?=.*\d\D+\d|.*\d{4})")
 _QUARTERS = (
     r"(?:fy ?)?(?P<year>\d{4})\W*(?:[qt](?P<quarter>[1-4]))",
@@ -33,6 +35,7 @@ class Fields:
     numbers: tuple[int, int, int] = (0, 0, 0)
     orders: tuple[str, ...] = ()
     clock: int = 0
+    period: str = "days"
     is_month: bool = False  # "Jan-20", which may also be a day with no year
 
 
@@ -59,7 +62,12 @@ def whole_years(years: np.ndarray) -> np.ndarray:
 
 def read_dates(texts: list[str], order: str | None, preferred: str | None) -> tuple[np.ndarray, str | None]:
     """The ticks of distinct dates, and their order if it mattered. `preferred` only breaks a tie."""
+    spans = [re.fullmatch(r"(\d{4})[-/–](?:\d\d)?(\d\d)", text) for text in texts]
+    if len(texts) > 1 and all(span and (int(span[1]) + 1) % 100 == int(span[2]) for span in spans):
+        # Financial years such as 2009-10 go by their first.
+        texts = [text[:4] for text in texts]
     fields = [_split(text) for text in texts]
+    _check_periods(fields)
     _check_years(fields)
     is_open = np.array([len(item.orders) > 1 for item in fields], bool)
     if not is_open.any():
@@ -93,7 +101,9 @@ def _split(text: str) -> Fields:
         text = interval[1]
     for pattern in _QUARTERS:
         if quarter := re.fullmatch(pattern, text):
-            return Fields((int(quarter["year"]), 3 * int(quarter["quarter"]) - 2, 1), ("ymd",))
+            return Fields(
+                (int(quarter["year"]), 3 * int(quarter["quarter"]) - 2, 1), ("ymd",), period="quarters"
+            )
     if week := re.fullmatch(r"(\d{4})\W*w(\d\d?)(?:-([1-7]))?", text):
         try:
             date = datetime.date.fromisocalendar(int(week[1]), int(week[2]), int(week[3] or 1))
@@ -121,10 +131,12 @@ def _split(text: str) -> Fields:
     numbers = [MONTHS.get(token) or int(token) for token in tokens]
     years = [len(token) == 4 and token.isdigit() for token in tokens]
     if len(tokens) == 1 and years[0]:
-        return Fields((numbers[0], 1, 1), ("ymd",))
+        return Fields((numbers[0], 1, 1), ("ymd",), period="years")
     if len(tokens) == 2 and (any(years) or named.count(True) == 1):
         year = years.index(True) if any(years) else named.index(False)
-        return Fields((numbers[year], numbers[1 - year], 1), ("ymd",), is_month=not any(years))
+        return Fields(
+            (numbers[year], numbers[1 - year], 1), ("ymd",), period="months", is_month=not any(years)
+        )
     if len(tokens) not in (3, 4) or (clock := _compact_clock(tokens[3] if tokens[3:] else "0")) is None:
         return Fields()
     orders = tuple(
@@ -164,6 +176,14 @@ def _evenness(ticks: np.ndarray) -> float:
     if len(points) < 3:
         return 1.0
     return float(min(1.0, (len(points) - 1) * np.diff(points).min() / (points[-1] - points[0])))
+
+
+def _check_periods(fields: list[Fields]) -> None:
+    periods = [item.period if item.orders else "" for item in fields]
+    if len(kinds := [kind for kind in dict.fromkeys(periods) if kind]) > 1:
+        raise AmbiguousDates(
+            periods.index(kinds[1]), f"mixes {' and '.join(kinds)}. Keep the rows of one of them."
+        )
 
 
 def _check_years(fields: list[Fields]) -> None:

@@ -60,6 +60,12 @@ def find_parts(table: pa.Table, taken: set[str], account: Account) -> dict[str, 
     for name in names:
         if (part := _part(name, named)) and _could_hold(part, table[name], shapes[name]):
             named.setdefault(part, name)
+        elif (
+            shapes[name] == "word"
+            and names_time(name)
+            and (coded := re.fullmatch(r"([MQ])\d\d?", str(table[name][0])))
+        ):
+            named.setdefault("month" if coded[1] == "M" else "quarter", name)
     first = own_names(table.column_names)[0]
     stamps = [name for name in names if _is_stamp(name, table[name], shapes[name], name == first)]
     stamps = [name for name in stamps if name not in named.values()]
@@ -78,8 +84,8 @@ def find_parts(table: pa.Table, taken: set[str], account: Account) -> dict[str, 
         after = names[names.index(stamp) + 1 :][:1]
         for name in names:
             is_clock = shapes[name] == "clock" and (is_time_name(name) or (repeats and name in after))
-            is_count = shapes[name] == "number" and repeats and is_time_name(name) and not part_named(name)
-            if is_clock or (is_count and name not in stamps and name_key(name) != "period"):
+            is_count = shapes[name] == "number" and repeats and name not in stamps and not part_named(name)
+            if is_clock or (is_count and _counts_time_of_day(name, table[name])):
                 return parts | {"clock": name}
         return parts | (
             {part: named[part] for part in IN_ORDER[3:] if part in named} if "hour" in named else {}
@@ -103,6 +109,14 @@ def find_parts(table: pa.Table, taken: set[str], account: Account) -> dict[str, 
         elif clock:
             parts["clock"] = clock
     return parts
+
+
+def _counts_time_of_day(name: str, column: pa.ChunkedArray) -> bool:
+    """A column called "Time", or one like "Settlement period" that numbers a day's hours or parts of them."""
+    if is_time_name(name) and name_key(name) != "period":
+        return True
+    is_count = names_time(name) and column.type == pa.int64()
+    return is_count and pc.min(column).as_py() == 1 and pc.max(column).as_py() in (24, 25, 48, 50, 96, 100)
 
 
 def _part(name: str, found: dict[str, str]) -> str | None:

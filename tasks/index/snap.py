@@ -42,7 +42,7 @@ def snap(calendar: Calendar, moments: Moments) -> tuple[np.ndarray, np.ndarray, 
 
 def fits(near: np.ndarray) -> bool:
     """Whether so few rows are off the calendar that they, and not the calendar, are at fault."""
-    return np.count_nonzero(~near) <= max(len(near) >= 10, len(near) // 100)
+    return int(np.count_nonzero(~near)) <= max(len(near) >= 10, len(near) // 100)
 
 
 def place(

@@ -9,7 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nightcast.schemas.calendar import DAY, HOUR, MINUTE, SECOND
+from nightcast.schemas.errors import InputError
 from nightcast.tasks.index.dates import NAT, ORDERS, AmbiguousDates, compose, read_dates
+from nightcast.tasks.ingest.account import quote
 
 # Ticks in one unit, and the range of values in which the unit is recognised unasked.
 UNITS = {
@@ -24,6 +26,7 @@ _DATE_AND_CLOCK = (
     r"(?i)^(?P<date>.*?)(?:(?:[t\s,_@]+|\s-\s|:)"
     r"(?P<clock>(?:오전 ?|오후 ?)?\d\d?(?::\d\d?|\.\d\d(?:\.\d\d)?(?:\s|$)|h\d\d|시| ?[ap]\.?m).*))?$"
 )
+_YEAR_LAST = r"(\d\d:\d\d:\d\d(?: [A-Z]+| [+-]\d{4})?) (\d{4})$"  # Fri Jan 13 09:30:00 2023
 _CLOCK = re.compile(
     r"(?P<korean>오전|오후)? ?(?P<hour>\d\d?)(?:[:.h시] ?(?:(?P<minute>\d\d?)분?(?:[:. ](?P<second>\d\d?)초?"
     r"(?:[.,:](?P<fraction>\d+))?)?)?)? ?(?:(?P<half>[ap])\.?m\.?)?"
@@ -61,6 +64,14 @@ def read_stamps(column: pd.Series, form: str | None, preferred: str | None = Non
         # A few unreadable cells have kept a column of numbers as text.
         return _read_numbers(pd.to_numeric(column, errors="coerce").to_numpy(), unit)
     return _read_text(column, form if form in ORDERS else None, preferred)
+
+
+def check_format(form: str | None) -> None:
+    words = (*ORDERS, *UNITS, "counter")
+    if form and "%" not in form and form not in words:
+        raise InputError(
+            f'data.date_format: {quote(form)} is not a format. Give one like "%d/%m/%Y", or one of {", ".join(words)}.'
+        )
 
 
 def order_of(form: str | None) -> str | None:
@@ -114,6 +125,8 @@ def _read_text(column: pd.Series, order: str | None, preferred: str | None) -> S
     if stamps := _read_iso_offsets(texts):
         return Stamps(stamps[0][rows], order, stamps[1][rows])
     texts = pc.replace_substring_regex(texts, "[\\s\xa0\u202f]+", " ")
+    if re.search(_YEAR_LAST, texts[0].as_py()):
+        texts = pc.replace_substring_regex(texts, _YEAR_LAST, r"\2 \1")
     parts = pc.extract_regex(texts, _DATE_AND_CLOCK)
     codes, dates = _distinct(pc.struct_field(parts, "date"))
     try:

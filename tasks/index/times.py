@@ -45,6 +45,10 @@ def read_times(rows: pd.DataFrame, form: TimeFormat, preferred: str | None, acco
     clock = columns.get("clock", columns.get("hour"))
     if clock is not None and "minute" not in columns and _is_spelled(clock):
         since_midnight, offsets = read_clocks(clock)
+        if form.clock is None:
+            hours = set(np.unique(since_midnight[since_midnight != NAT]) / HOUR)
+            form.clock, form.count_from = "spelled", int(hours == set(range(1, 25)))
+        since_midnight = add(since_midnight, np.array(-form.count_from * HOUR))
         stamps.ticks = add(stamps.ticks, since_midnight)
         stamps.offsets = stamps.offsets if offsets is None else offsets
     elif clock is not None:
@@ -104,7 +108,7 @@ def _count_clock(column: pd.Series, form: TimeFormat) -> np.ndarray:
     if column.dtype.kind == "M":
         return np.where(column.isna(), NAT, pd.DatetimeIndex(column).as_unit("us").asi8 % DAY)
     values = _whole_numbers(column)
-    if form.clock is None:
+    if form.clock in (None, "spelled"):
         seen = np.unique(values[values >= 0])
         top = int(seen.max(initial=0))
         if column.dtype.kind == "f" and column.max() <= 1 and (values < 0).mean() > 0.4:
@@ -117,6 +121,7 @@ def _count_clock(column: pd.Series, form: TimeFormat) -> np.ndarray:
             form.clock = "hours"
         if form.clock.endswith("hours") and len(seen):
             form.count_from = int(seen[0] >= 1 and top >= 24)
+    assert form.clock is not None
     if form.clock == "fraction":
         return np.where(
             column.isna(), NAT, (column.fillna(0) * (DAY // SECOND)).round().astype(np.int64) * SECOND

@@ -148,10 +148,10 @@ def find_zone(stamps: Stamps, form: TimeFormat, groups: np.ndarray, is_blank: np
     for shift in (0, step):
         for zone in RULES:
             if len(repeated):
-                explains = _happens_twice(repeated - shift, zone).any()
+                explains = bool(_happens_twice(repeated - shift, zone).any())
             else:
                 explains = (
-                    _never_happens(skipped - shift, zone).all()
+                    bool(_never_happens(skipped - shift, zone).all())
                     and not _happens_twice(seen - shift, zone).any()
                 )
             if explains and not _never_happens(valued - shift, zone).any():

@@ -3,6 +3,7 @@
 The step writes a parquet file for each table ("data", "future", "join0", ...) and an `Account`.
 """
 
+from itertools import groupby
 from pathlib import Path
 
 import pandas as pd
@@ -31,19 +32,19 @@ from nightcast.tasks.step import step
 def ingest(out: Path, sources: Sources, data: DataSpec, layout: Layout | None = None) -> None:
     account = Account(series=data.series)
     cells: dict[str, list[tuple[str, pa.Table]]] = {}
+    delimiters: dict[str, str | None] = {}
     for source in sources.files:
         key = "data" if source.role in ("path", "test_path") else source.role
         earlier = layout.tables.get(key) if layout else None
         form = account.tables.setdefault(key, earlier.model_copy(deep=True) if earlier else TableFormat())
         cells.setdefault(key, []).append((source.name, _read_file(source, data, form, account)))
+        delimiters[source.name] = form.delimiter
         check_limit(f"The data up to {source.name}", sum(len(part) for _, part in cells[key]), "rows")
     claim_columns(cells, data, account)
     check_columns(cells, data, account)
 
     for key in list(cells):
-        table = Typist(
-            stack([part for _, part in cells.pop(key)]), data, account.tables[key], account
-        ).typed()
+        table = _type_files(cells.pop(key), delimiters, data, account.tables[key], account)
         check_sentinels(table, data, account)
         if key == "data":
             summarise(table, account.reading)
@@ -64,6 +65,27 @@ def load_table(folder: Ref, key: str) -> pa.Table:
 
 def describe_table(table: Ref) -> Reading:
     return Account.load(table).reading
+
+
+def _type_files(
+    files: list[tuple[str, pa.Table]],
+    delimiters: dict[str, str | None],
+    data: DataSpec,
+    form: TableFormat,
+    account: Account,
+) -> pa.Table:
+    """Files with one delimiter pool their evidence on the decimal mark. Others may come from another locale."""
+    runs = [
+        (mark, stack([part for _, part in run]))
+        for mark, run in groupby(files, lambda file: delimiters[file[0]])
+    ]
+    if len(runs) == 1:
+        return Typist(runs[0][1], data, form, account).typed()
+    # The copies share `kinds` with the original, but each has decimal marks of its own.
+    forms = [form.model_copy(update={"delimiter": mark, "decimals": {}}) for mark, _ in runs]
+    return stack(
+        [Typist(part, data, own, account).typed() for (_, part), own in zip(runs, forms, strict=True)]
+    )
 
 
 def _read_file(source: Source, data: DataSpec, form: TableFormat, account: Account) -> pa.Table:

@@ -46,6 +46,13 @@ class Typist:
     account: Account
 
     def typed(self) -> pa.Table:
+        # A column that only some of the files have is blank in the others.
+        texts = {
+            field.name: self.table[field.name].fill_null("")
+            for field in self.table.schema
+            if field.type == pa.string()
+        }
+        self.table = pa.table({name: texts.get(name, self.table[name]) for name in self.table.column_names})
         names = own_names(self.table.column_names)
         self.shapes = {name: sample_shape(self.table[name]) for name in names}
         self.marks = {

@@ -106,7 +106,7 @@ def _find_delimiter(head: str, earlier: str | None) -> str:
     # The start has the header, which decimal commas do not confuse; the rest outweighs any titles.
     lines = [line[:400] for line in lines[:20] + lines[20 :: max(1, len(lines) // 60)]]
     sample = "\n".join(line + '"' * (line.count('"') % 2) for line in lines)[:DIALECT_CHARACTERS]
-    choices = [earlier] if earlier and earlier in sample else list(DELIMITERS)
+    choices = [earlier] if earlier and all(earlier in line for line in lines) else list(DELIMITERS)
     dialect = (
         clevercsv.Detector().detect(sample, delimiters=choices, method="consistency") if sample else None
     )

@@ -32,8 +32,6 @@ def explain_absence(file: str, name: str, key: str, table: pa.Table) -> str:
     by_key = {name_key(other): other for other in names}
     near = difflib.get_close_matches(name_key(name), by_key, 1) or [k for k in by_key if name_key(name) in k]
     text = f"{file} has no column {quote(name)} ({key}). Its columns are {quote_all(names, 30)}."
-    if near:
-        return f"{text} Did you mean {quote(by_key[near[0]])}?"
     if (
         sum(shape(other) in ("date", "clock") or (other.isdecimal() and len(other) == 4) for other in names)
         > 2
@@ -41,13 +39,15 @@ def explain_absence(file: str, name: str, key: str, table: pa.Table) -> str:
         return f"{text} If each of them is a time, set data.wide to steps."
     if len(names) == 1:
         return f"{text} If that is several columns, set data.delimiter; for another code page, data.encoding."
+    if near:
+        return f"{text} Did you mean {quote(by_key[near[0]])}?"
     if not all(other.isascii() for other in names):
         return f"{text} If those look garbled, set data.encoding; if they are not the header, data.header."
     return f"{text} If they are not the header, set data.header to its line."
 
 
 def stack(tables: list[pa.Table]) -> pa.Table:
-    """One table from several files. A column that a file lacks is blank there."""
+    """One table from several files. A column that a file lacks is null there."""
     if len(tables) == 1:
         return tables[0]
     types: dict[str, set[pa.DataType]] = {}
@@ -55,15 +55,14 @@ def stack(tables: list[pa.Table]) -> pa.Table:
         tables[position] = table = adopt_names(table, own_names(types))
         for field in table.schema:
             types.setdefault(field.name, set()).add(field.type)
-    # Where files disagree on a type, text can spell both.
-    same = [
-        pa.table(
-            {name: t[name].cast(pa.string()) if len(types[name]) > 1 else t[name] for name in t.column_names}
-        )
-        for t in tables
-    ]
-    table = pa.concat_tables(same, promote_options="default").unify_dictionaries()
-    filled = {
-        name: table[name].fill_null("") if table[name].type == pa.string() else table[name] for name in types
+    # Where files disagree on a type, floats hold any numbers, and text can spell anything.
+    shared = {
+        name: pa.float64() if kinds == {pa.int64(), pa.float64()} else pa.string()
+        for name, kinds in types.items()
+        if len(kinds) > 1
     }
-    return pa.table(filled)
+    same = [
+        part.cast(pa.schema([(f.name, shared.get(f.name, f.type)) for f in part.schema]), safe=False)
+        for part in tables
+    ]
+    return pa.concat_tables(same, promote_options="default").unify_dictionaries()

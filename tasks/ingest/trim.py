@@ -14,6 +14,7 @@ FOOTER_ROWS = 500
 def trim(file: str, grid: Grid, account: Account) -> None:
     _drop_asides(file, grid, account)
     _drop_footer(file, grid, account)
+    _refuse_second_table(file, grid, account)
     if grid.fields is not None and len(grid.fields):
         _check_lengths(file, grid, grid.fields, account)
 
@@ -105,6 +106,23 @@ def _is_footer(grid: Grid, position: int) -> bool:
     # Numbers beside no time are totals; beside a misspelt time they are data, to be refused with their line.
     stamp = row[timed[0]]
     return not any(map(str.isdigit, stamp)) and (bool(stamp) or not words)
+
+
+def _refuse_second_table(file: str, grid: Grid, account: Account) -> None:
+    shapes = grid.header.shapes
+    if len(shapes) < 2:
+        return
+    anchor = grid.columns[min(shapes)]
+    if not (odd := ~_starts_with_digit(anchor)).any():
+        return
+    wordy = np.flatnonzero(odd)[pc.match_substring_regex(anchor.filter(odd), r"^\D*\pL\D*$").to_numpy()]
+    for position in wordy[:FOOTER_ROWS].tolist():
+        row = grid.row(position)
+        if all(shape(row[column]) == "word" for column in shapes):
+            account.refuse(
+                f"{file} line {grid.lines[position]}: {quote(' '.join(row))} looks like the header of another "
+                "table. Put each table in a file of its own."
+            )
 
 
 def _check_lengths(file: str, grid: Grid, fields: np.ndarray, account: Account) -> None:

@@ -27,6 +27,7 @@ def lengthen(file: str, table: pa.Table, data: DataSpec, form: TableFormat, acco
     shapes = {name: sample_shape(table[name]) for name in own_names(table.column_names)}
     spread = [name for name in shapes if name not in named and shapes[name] in ("number", "")]
     spread = [name for name in spread if not is_time_name(name)]
+    label: str | None
     if data.wide == "series":
         if not data.time and "date" not in shapes.values() and not any(map(is_time_name, shapes)):
             spread = spread[1:]

@@ -17,6 +17,7 @@ def find_spans(rows: pd.DataFrame, data: DataSpec, account: Account) -> pd.DataF
         rows[list(data.target)].notna().any(axis=1).to_numpy() if data.target else np.ones(len(rows), bool)
     )
     if not observed.any():
+        account.raise_problems()
         account.refuse(
             f"Column {quote_all(data.target)} has no values in {rows['__file'][0]}. Check the export."
         )

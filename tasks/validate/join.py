@@ -57,7 +57,7 @@ def bring(
 
 
 def _is_coarser(own: Calendar, main: Calendar) -> bool:
-    return own.step_length > main.step_length  # type: ignore[operator]
+    return own.nominal_ticks > main.nominal_ticks
 
 
 def _convert(ticks: np.ndarray, source: Calendar, target: Calendar) -> np.ndarray:

@@ -51,20 +51,22 @@ def settle_repeats(key: str, rows: pd.DataFrame, data: DataSpec, account: Accoun
         name = differs.columns[differs[differs.any(axis=1)].iloc[0].argmax()]
         account.problems.append(
             f"{count(conflicts.sum(), 'row')} share a time with another row but differ in {quote(name)} "
-            f"({cite(rows, conflicts, rows[name])}). {_cure(key, rows[conflicts], account)}"
+            f"({cite(rows, conflicts, rows[name])}). {_cure(key, rows[conflicts], data, account)}"
         )
     else:
         account.note("repair", f"Dropped {count((~starts).sum(), 'duplicate row')} ({cite(rows, ~starts)}).")
     return merge_runs(rows, starts, dict.fromkeys(names, "first"))
 
 
-def _cure(key: str, conflicts: pd.DataFrame, account: Account) -> str:
+def _cure(key: str, conflicts: pd.DataFrame, data: DataSpec, account: Account) -> str:
     merge = "set data.duplicates to first, last, mean or sum"
     if hint := account.repeat_hints.get(key):
         return f"Column {hint}. To merge them instead, {merge}."
     calendar: Calendar | None = account.calendar
+    if data.freq:
+        return f"If the rows are finer than data.freq, set data.resample in its place. Otherwise {merge}."
     if key == "data" and calendar and calendar.unit == "clock" and calendar.timezone is None:
         times = calendar.times(conflicts["__step"].to_numpy())
-        if ((times.dayofweek == 6) & (times.hour <= 3)).all():
+        if ((times.day_of_week == 6) & (times.hour <= 3)).all():
             return f"If the clocks went back then, set data.timezone. Otherwise {merge}."
     return f"Remove the wrong ones, name the column that tells them apart in data.series, or {merge}."

@@ -54,14 +54,14 @@ def test_a_stated_exchange_dates_the_forecast(read):
 def test_opening_hours_invent_no_nights(read):
     times = pd.date_range("2024-02-26", "2024-03-16", freq="30min", tz="America/New_York")
     times = times[times.indexer_between_time("09:30", "15:30")]
-    result = read(frame(times[times.dayofweek < 5]))
+    result = read(frame(times[times.day_of_week < 5]))
     assert None not in result["y"]
     assert (result.next_time, result.layout.calendar.seasons) == ("2024-03-18 09:30:00-04:00", (13, 65))
 
 
 def test_a_shop_closed_on_sundays(read):
     days = pd.date_range("2024-01-01", "2024-02-10")
-    assert read(frame(days[days.dayofweek < 6])).next_time == "2024-02-12"
+    assert read(frame(days[days.day_of_week < 6])).next_time == "2024-02-12"
 
 
 def test_last_trading_days_are_month_ends(read):

@@ -139,6 +139,7 @@ def test_a_missing_line_end_is_told_from_a_cut(read):
     ("content", "message"),
     [
         ("", "a.csv has no rows"),
+        (PLAIN + "\ndate,cost\n2024-01-19,1\n", 'line 9: "date cost" looks like the header of another'),
         ("date,y\n", "a header but no rows"),
         ("<!DOCTYPE html><html>", "is not a table"),
         (gzip.compress(PLAIN.encode())[:-12], "cut short"),
@@ -184,3 +185,8 @@ def test_months_as_columns_are_unpivoted_without_the_annual_figure(read):
     rows = "".join(f"{2020 + n},{','.join(str(12 * n + m) for m in range(12))},500\n" for n in range(2))
     result = read(f"Year,{months},Annual\n{rows}")
     assert (result["y"], result.next_time) == (list(range(24)), "2022-01-01")
+
+
+def test_files_from_two_locales_keep_their_own_decimal_marks(read):
+    files = {"b.csv": "date;y;x\n2024-01-19;1,234;0,5\n2024-01-20;7;1\n"}
+    assert read(PLAIN, files=files, path=["a.csv", "b.csv"])["y"] == [*VALUES, 1.234, 7]

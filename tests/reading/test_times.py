@@ -65,6 +65,14 @@ SPELLINGS = [
     (WEEKS, {"year": "%G", "week": "%V"}),
     (WEEKS, {"week": lambda t: f"{t:%Y-%m-%d} - {t + pd.Timedelta(days=6):%Y-%m-%d}"}),
     (YEARS, {"Year": "%Y"}),
+    (YEARS[3:], {"Year": lambda t: f"{t.year}-{t.year % 100 + 1:02}"}),
+    (MONTHS, {"Year": "%Y", "Period": "M%m"}),
+    (HOURS, {"t": "%a %b %d %H:%M:%S %Y"}),
+    (HOURS, {"Date": "%Y-%m-%d", "Hour Ending": lambda t: f"{t.hour + 1:02}:00"}),
+    (
+        pd.date_range("2020", periods=99, freq="30min"),
+        {"Date": "%d-%b-%Y", "Trading period": lambda t: 2 * t.hour + t.minute // 30 + 1},
+    ),
 ]
 
 
@@ -131,3 +139,13 @@ def test_a_blank_line_in_a_single_column_is_a_missing_value(read):
 def test_a_counter_serves_many_series(read):
     result = read("id,t,y\na,10,1\na,20,2\na,40,4\nb,20,5\nb,30,6\n", time="t", series="id")
     assert (list(result.panel["time"]), result["y"]) == ([10, 20, 30, 40, 20, 30], [1, 2, None, 4, 5, 6])
+
+
+def test_years_among_months_are_refused(refusal):
+    assert 'line 4: "2020 JAN") mixes years and months' in refusal(
+        "date,y\n2020,1\n2021,2\n2020 JAN,3\n2020 FEB,4\n2020 MAR,5\n"
+    )
+
+
+def test_a_format_that_is_none_is_not_ignored(refusal):
+    assert "is not a format" in refusal(frame(DAYS, date="%d/%m/%Y"), date_format="DD/MM/YYYY")
