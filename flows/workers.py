@@ -65,6 +65,8 @@ class Workers:
             "OMP_NUM_THREADS": str(self._threads),
             "OPENBLAS_NUM_THREADS": "1",
             "TF_CPP_MIN_LOG_LEVEL": "3",
+            # loky restarts a worker that has grown by 300 MB, which importing TensorFlow alone exceeds.
+            "LOKY_MAX_MEMORY_LEAK_SIZE": "3e9",
         }
         executor = ProcessPoolExecutor(
             1, initializer=_prepare, initargs=(os.getpid(), self._threads), env=settings

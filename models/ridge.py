@@ -14,8 +14,9 @@ from nightcast.schemas.models import ModelSpec
 from nightcast.schemas.plan import Problem
 
 PENALTIES = (1e-4, 1e-3, 1e-2, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 1e3)
-KNOWN_COLUMNS = 256
-ROBUST_PASSES = 6
+MOST_LAGS = 384
+KNOWN_COLUMNS = 128
+ROBUST_PASSES = 4
 
 
 @dataclass
@@ -88,8 +89,12 @@ class _System:
         self.robust = windows.problem.metric != "rmse"
         self.seen = ~np.isnan(self.targets)
         count = len(self.inputs)
-        blocks = (block.astype(np.float64) for block in np.array_split(self.inputs, -(-count // 4096)))
-        self.values, self.vectors = np.linalg.eigh(sum(block.T @ block for block in blocks) / count)
+        # Neighbouring lags are nearly equal, so the products are summed in double precision.
+        blocks = np.array_split(self.inputs, -(-count // 1024))
+        values, self.vectors = np.linalg.eigh(
+            sum((block.T @ block).astype(float) for block in blocks) / count
+        )
+        self.values = np.maximum(values, 1e-7 * values[-1])
         self.moments = self.inputs.T @ np.nan_to_num(self.targets) / np.maximum(self.seen.sum(axis=0), 1)
 
     def solve(self, penalty: float, moments: np.ndarray | None = None) -> np.ndarray:
@@ -119,10 +124,22 @@ def _targets(windows: Windows) -> np.ndarray:
     return (windows.actual - windows.last) / _unit(windows)
 
 
+def _lags(windows: Windows) -> np.ndarray:
+    """The window before its last step. Of a long one, the older part is pooled into as many means."""
+    before = windows.history[:, :-1]
+    width = -(-(before.shape[1] - MOST_LAGS) // MOST_LAGS)
+    if width <= 1:
+        return before
+    older = before[:, (before.shape[1] - MOST_LAGS) % width : -MOST_LAGS]
+    return np.concatenate(
+        [older.reshape(len(before), -1, width).mean(axis=2), before[:, -MOST_LAGS:]], axis=1
+    )
+
+
 def _inputs(windows: Windows) -> np.ndarray:
     count, horizon = len(windows), windows.problem.horizon
     parts = [
-        (windows.history[:, :-1] - windows.last) / _unit(windows),
+        (_lags(windows) - windows.last) / _unit(windows),
         windows.context,
         windows.calendar(windows.leads[:, 0]),
         np.ones((count, 1)),

@@ -31,17 +31,15 @@ class Trees:
 
     @classmethod
     def fit(cls, training: Training, spec: ModelSpec, problem: Problem, parent: Self | None) -> Self:
-        parent = parent or cls._stopped_early(training, spec, problem)
-        ridge = Ridge.fit(training, spec, problem, parent.ridge)
-        rows = _Rows(training.grid, training.everything, ridge, share=0.6)
-        rounds = int(TOP_UP * parent.boosters[0].current_iteration())
-        boosters = list(parent.boosters)
-        if rounds:
+        earlier = parent or cls._stopped_early(training, spec, problem)
+        ridge, boosters = Ridge.fit(training, spec, problem, earlier.ridge), list(earlier.boosters)
+        if parent and (rounds := int(TOP_UP * boosters[0].current_iteration())):
+            rows = _Rows(training.grid, training.everything, ridge, share=0.5)
             settings = _settings(spec, problem, len(rows.labels))
             settings["learning_rate"] /= 2
             boosters.append(lightgbm.train(settings, rows.dataset(parent._correct(rows.inputs)), rounds))
-        leaves = sum(count_leaves(booster) for booster in boosters)
-        return cls(ridge, boosters, parent.facts.model_copy(update={"params": ridge.weights.size + leaves}))
+        params = ridge.weights.size + sum(map(count_leaves, boosters))
+        return cls(ridge, boosters, earlier.facts.model_copy(update={"params": params}))
 
     @classmethod
     def _stopped_early(cls, training: Training, spec: ModelSpec, problem: Problem) -> Self:

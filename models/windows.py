@@ -1,6 +1,6 @@
 """Windows in the form that the learned forecasters share: one target each, with its own level and scale."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -34,13 +34,11 @@ class Windows:
     def __len__(self) -> int:
         return len(self.offsets)
 
+    def only(self, kept: np.ndarray) -> Self:
+        return replace(self, offsets=self.offsets[kept], targets=self.targets[kept], depth=self.depth[kept])
+
     def thinned(self, most: int, rng: np.random.Generator) -> Self:
-        if len(self) <= most:
-            return self
-        kept = np.sort(rng.choice(len(self), most, replace=False))
-        return type(self)(
-            self.grid, self.spec, self.problem, self.offsets[kept], self.targets[kept], self.depth[kept]
-        )
+        return self if len(self) <= most else self.only(np.sort(rng.choice(len(self), most, replace=False)))
 
     def spread_out(self, offsets: np.ndarray, forecasts: np.ndarray) -> np.ndarray:
         """Put [n, H] forecasts in their places among [offsets, targets, H]."""
@@ -67,8 +65,15 @@ class Windows:
     @cached_property
     def history(self) -> np.ndarray:
         """[n, L]"""
-        rows = self.rows_back(np.arange(lookback_of(self.spec))[::-1])
-        return self.grid.values[rows, self.targets[:, None]]
+        lookback, values = lookback_of(self.spec), self.grid.values
+        history, whole = np.empty((len(self), lookback), np.float32), self.depth >= lookback
+        if whole.any():  # copying runs of rows is far quicker than indexing each
+            runs = np.lib.stride_tricks.sliding_window_view(values, lookback, axis=0)
+            history[whole] = runs[self.offsets[whole] + 1 - lookback, self.targets[whole]]
+        if not whole.all():
+            short = self.only(~whole)
+            history[~whole] = values[short.rows_back(np.arange(lookback)[::-1]), short.targets[:, None]]
+        return history
 
     @cached_property
     def last(self) -> np.ndarray:
@@ -83,7 +88,8 @@ class Windows:
     @cached_property
     def scale(self) -> np.ndarray:
         """[n, 1] the size of error to expect: the mean change over a season, which is MASE's unit."""
-        changes = np.abs(self.history[:, self.season :] - self.history[:, : -self.season])
+        changes = self.history[:, self.season :] - self.history[:, : -self.season]
+        np.abs(changes, out=changes)
         real = np.clip(np.minimum(self.depth, self.history.shape[1]) - self.season, 0, None)[:, None]
         # One imagined change of half the spread steadies a window that holds few real ones.
         total = changes.sum(axis=1, keepdims=True) + 0.5 * self.spread

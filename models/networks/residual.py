@@ -27,7 +27,9 @@ from nightcast.schemas.base import Document
 from nightcast.schemas.models import ModelSpec
 from nightcast.schemas.plan import Problem
 
-INPUTS = ("window", "context", "leads", "importance")
+WIDTH = 48
+LEADS_AN_EXAMPLE = 12
+MOST_KNOTS = 24
 MOST_EPOCHS = 30
 MOST_SEGMENTS = 16
 # The share of the steps that early stopping chose that is added whenever new rows are learned.
@@ -56,20 +58,21 @@ class Residual:
         windows = sample_for_features(training.grid, training.everything, spec, problem)
         features = Features.of(windows, ridge)
         with tensorflow_for(spec.seed):
-            network = parent.network if parent else _build(spec, _inputs(features))
+            network = parent.network if parent else _build(spec, features)
             loss = spec.loss or ("mse" if problem.metric == "rmse" else "mae")
-            trainer = careful_trainer(network, _examples(features), spec, loss)
+            examples, groups = _examples(features)
+            trainer = careful_trainer(network, examples, spec, loss)
             if parent:
                 steps, facts = parent.steps, parent.facts
             else:
                 early, late = (
-                    np.flatnonzero(np.isin(windows.offsets, part))
+                    np.flatnonzero(np.isin(windows.offsets, part).repeat(groups))
                     for part in (training.train, training.holdout)
                 )
                 most = min(MOST_EPOCHS * -(-len(early) // BATCH_SIZE), BUDGETS[problem.effort].network_steps)
                 steps, facts = stop_early(network, trainer, early, late, spec, most)
             if TOP_UP * steps >= 3:
-                top_up(network, trainer, len(windows), spec, int(TOP_UP * steps))
+                top_up(network, trainer, groups * len(windows), spec, int(TOP_UP * steps))
         return cls(ridge, network, steps, facts)
 
     @classmethod
@@ -88,11 +91,18 @@ class Residual:
             return windows.spread_out(offsets, np.empty((0, 1)))
         features = Features.of(windows, self.ridge)
         with tensorflow_for(self.ridge.spec.seed):
-            corrections = predict(self.network, _inputs(features)) / features.importance
+            knots = _knots(features.base.shape[1])
+            inputs = [
+                *_inputs(features).values(),
+                features.leads,
+                np.broadcast_to(knots, (len(windows), *knots.shape)),
+            ]
+            corrections = predict(self.network, inputs)[:, :, 0] / features.importance
         return windows.spread_out(offsets, features.corrected(np.nan_to_num(corrections, nan=np.inf)))
 
 
-def _inputs(features: Features) -> list[np.ndarray]:
+def _inputs(features: Features) -> dict[str, np.ndarray]:
+    """What is the same for all of a window's leads."""
     windows = features.windows
     history, season = windows.history, windows.season
     length = history.shape[1]
@@ -100,30 +110,55 @@ def _inputs(features: Features) -> list[np.ndarray]:
     width *= -(-length // (width * MOST_SEGMENTS))
     centred = (history - windows.last) / windows.spread
     segments = centred[:, length % width :].reshape(len(history), -1, width)
-    return [segments, features.context, features.leads, features.importance]
+    return {"window": segments, "context": features.context, "importance": features.importance}
 
 
-def _build(spec: ModelSpec, examples: list[np.ndarray]) -> keras.Model:
-    window, context, leads, importance = (
-        keras.Input(x.shape[1:], name=n) for x, n in zip(examples, INPUTS, strict=True)
-    )
-    horizon, width = leads.shape[1], 48
-    stack = spec if spec.units else spec.model_copy(update={"units": (128,) if spec.kind == "mlp" else (64,)})
+def _knots(horizon: int) -> np.ndarray:
+    """[H, knots] each lead as a blend of the two nearest of some evenly spaced leads."""
+    count = min(horizon, MOST_KNOTS)
+    distance = np.linspace(0, count - 1, horizon)[:, None] - np.arange(count)
+    return np.maximum(1 - np.abs(distance), 0).astype(np.float32)
+
+
+def _build(spec: ModelSpec, features: Features) -> keras.Model:
+    window, context, importance = (keras.Input(x.shape[1:], name=n) for n, x in _inputs(features).items())
+    horizon, count = features.leads.shape[1:]
+    leads = keras.Input((None, count), name="leads")
+    knots = keras.Input((None, min(horizon, MOST_KNOTS)), name="knots")
+
+    stack = spec if spec.units else spec.model_copy(update={"units": (96,) if spec.kind == "mlp" else (48,)})
     summary = layers.Dense(64, activation="relu")(
         layers.Concatenate()([hidden_layers(stack, window), context])
     )
-    by_lead = layers.Reshape((horizon, 4))(layers.Dense(horizon * 4)(summary))
-    shared = layers.Reshape((1, width))(layers.Dense(width)(layers.Concatenate()([summary, context])))
-    joined = layers.Add()([layers.Dense(width)(layers.Concatenate()([leads, by_lead])), shared])
-    hidden = layers.Dense(width // 2, activation="relu")(layers.ReLU()(joined))
-    corrections = layers.Flatten()(layers.Dense(1, kernel_initializer="zeros")(hidden))
-    return keras.Model([window, context, leads, importance], layers.Multiply()([corrections, importance]))
+    at_knots = layers.Reshape((knots.shape[2], 4))(layers.Dense(knots.shape[2] * 4)(summary))
+    by_lead = layers.Concatenate()([leads, layers.Dot(axes=(2, 1))([knots, at_knots])])
+    shared = layers.Reshape((1, WIDTH))(layers.Dense(WIDTH)(layers.Concatenate()([summary, context])))
+    joined = layers.ReLU()(layers.Add()([layers.Dense(WIDTH, use_bias=False)(by_lead), shared]))
+    corrections = layers.Dense(1, kernel_initializer="zeros")(
+        layers.Dense(WIDTH // 2, activation="relu")(joined)
+    )
+    weighed = layers.Multiply()([corrections, layers.Reshape((1, 1))(importance)])
+    return keras.Model([window, context, importance, leads, knots], weighed)
 
 
-def _examples(features: Features) -> Examples:
-    inputs = dict(zip(INPUTS, _inputs(features), strict=True))
+def _examples(features: Features) -> tuple[Examples, int]:
+    """Neighbouring leads teach nearly the same, so an example is a window with one of `groups` combs of leads."""
+    horizon = features.leads.shape[1]
+    groups = -(-horizon // LEADS_AN_EXAMPLE)
+    combs = np.minimum(np.arange(groups)[:, None] + np.arange(0, horizon, groups), horizon - 1)
+    whole = _inputs(features)
+    arrays = whole | {
+        "leads": features.leads.reshape(-1, features.leads.shape[2]),
+        "targets": (features.corrections * features.importance).reshape(-1),
+        "knots": _knots(horizon),
+        "combs": combs.astype(np.int32),
+    }
 
     def gather(arrays: dict[str, tf.Tensor], batch: tf.Tensor) -> tuple[list[tf.Tensor], tf.Tensor]:
-        return [tf.gather(arrays[name], batch) for name in INPUTS], tf.gather(arrays["targets"], batch)
+        window, leads = batch // groups, tf.gather(arrays["combs"], batch % groups)
+        rows = window[:, None] * horizon + leads
+        inputs = [tf.gather(arrays[name], window) for name in whole]
+        inputs += [tf.gather(arrays["leads"], rows), tf.gather(arrays["knots"], leads)]
+        return inputs, tf.gather(arrays["targets"], rows)
 
-    return Examples(inputs | {"targets": features.corrections * features.importance}, gather)
+    return Examples(arrays, gather), groups
