@@ -10,6 +10,7 @@ from typing import Any
 
 import keras
 import tensorflow as tf
+from tensorflow.python.framework.ops import gradient_registry
 
 _XLA_FLAGS = (
     # The loops are small and the products are library calls: higher levels only compile longer.
@@ -56,10 +57,21 @@ def map_on_cores(function: Callable, items: Iterable) -> list[Any]:
 
 @contextmanager
 def fresh(seed: int) -> Iterator[None]:
-    """Seed everything for one model, and free its graphs and compiled code afterwards."""
+    """Seed everything for one model, and free its graphs afterwards.
+
+    TensorFlow has no call that frees compiled programs, so a long-lived worker still grows a little.
+    """
     keras.utils.set_random_seed(seed)
     try:
         yield
     finally:
+        _forget_custom_gradients()
         keras.backend.clear_session(free_memory=False)
         gc.collect()
+
+
+def _forget_custom_gradients() -> None:
+    """`tf.custom_gradient` registers each use for good, and with it the graph that it was traced in."""
+    for name in list(gradient_registry.list()):
+        if name.startswith("CustomGradient-"):
+            gradient_registry._registry.pop(name, None)

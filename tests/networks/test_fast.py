@@ -11,6 +11,9 @@ from nightcast.models.networks.dropout import drop
 from nightcast.models.networks.fast import FastNetwork
 
 CELLS = [layers.SimpleRNN, layers.LSTM, layers.GRU]
+RARE_ACTIVATIONS = [
+    pytest.param(name, marks=pytest.mark.slow) for name in ("sigmoid", "elu", "selu", "silu", "linear")
+]
 
 
 def assert_matches_stock(*stack, steps=5):
@@ -40,7 +43,7 @@ def assert_matches_stock(*stack, steps=5):
 
 
 @pytest.mark.parametrize("cell", CELLS)
-@pytest.mark.parametrize("activation", ["tanh", "relu", "sigmoid", "elu", "selu", "gelu", "silu", "linear"])
+@pytest.mark.parametrize("activation", ["tanh", "relu", "gelu", *RARE_ACTIVATIONS])
 def test_every_activation(cell, activation):
     layer = cell(4, activation=activation)
     assert recurrence.covers(layer)

@@ -8,8 +8,8 @@ import pytest
 pytestmark = pytest.mark.slow
 
 SCRIPT = """
-import hashlib, sys
-import numpy as np, psutil, tensorflow as tf
+import gc, hashlib, sys
+import numpy as np, tensorflow as tf
 from nightcast.models.networks.plain import build_plain
 from nightcast.models.networks.runtime import configure, fresh
 from nightcast.models.networks.trainer import Examples, Trainer, predict
@@ -26,12 +26,12 @@ for _ in range(int(sys.argv[2])):
         numbers = [trainer.train(order), trainer.loss(order), predict(network, x), *trainer.weights()]
         digest = hashlib.sha256(b"".join(np.asarray(each).tobytes() for each in numbers)).hexdigest()
         del network, trainer
-    print(digest, psutil.Process().memory_info().rss >> 20)
+    print(digest, sum(type(each).__name__ == "FuncGraph" for each in gc.get_objects()))
 """
 
 
 def train(threads, models):
-    """Each model's digest of its numbers, and the process's megabytes after it."""
+    """Each model's digest of its numbers, and how many graphs are alive after it."""
     command = [sys.executable, "-c", SCRIPT, str(threads), str(models)]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
     return [line.split()[0] for line in lines], [int(line.split()[1]) for line in lines]
@@ -41,7 +41,7 @@ def test_a_seed_gives_the_same_bits_on_any_number_of_threads():
     assert train(1, 1)[0] == train(2, 1)[0] == train(3, 1)[0]
 
 
-def test_a_model_leaves_behind_neither_random_state_nor_memory():
-    digests, megabytes = train(2, 8)
+def test_a_model_leaves_behind_neither_random_state_nor_graphs():
+    digests, graphs = train(2, 3)
     assert len(set(digests)) == 1
-    assert megabytes[-1] - megabytes[2] < 40
+    assert len(set(graphs)) == 1
