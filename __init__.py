@@ -4,11 +4,11 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from nightcast.flows.api import predict, run
+    from nightcast.flows.api import predict, retrain, run, tune
     from nightcast.schemas.errors import InputError, NightcastError
     from nightcast.schemas.loading import load_study
 
-__all__ = ["InputError", "NightcastError", "load_study", "predict", "run"]
+__all__ = ["InputError", "NightcastError", "load_study", "predict", "retrain", "run", "tune"]
 
 _HOMES = {"InputError": "schemas.errors", "NightcastError": "schemas.errors", "load_study": "schemas.loading"}
 

@@ -20,7 +20,8 @@ horizon: 13
 """
 
 
-def demo(options: Namespace) -> int:
+def write_sample() -> dict[str, str]:
+    """Also a build step of the checkout's prefect.yaml."""
     table, study = FOLDER / "co2.csv", FOLDER / "co2.yaml"
     # The user may have edited either since.
     if not table.exists():
@@ -30,5 +31,10 @@ def demo(options: Namespace) -> int:
             co2.load_pandas().data.to_csv(draft, header=["CO2 (ppm)"], index_label="Week", na_rep="NA")
     if not study.exists():
         study.write_text(STUDY, encoding="utf-8")
-    say(f"Running {study}, which forecasts {table}", error=True)
-    return run_studies([load_study(study, overrides_of(options))], options)
+    return {"study": str(study), "table": str(table)}
+
+
+def demo(options: Namespace) -> int:
+    sample = write_sample()
+    say(f"Running {sample['study']}, which forecasts {sample['table']}", error=True)
+    return run_studies([load_study(sample["study"], overrides_of(options))], options)

@@ -32,6 +32,22 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "--refresh": {"action": "store_true", "help": "run every step again, whatever is cached"},
     "--data": {"metavar": "FILE", "help": "recent rows to forecast from, in place of the study's data"},
     "--out": {"metavar": "FILE", "help": "the file to write"},
+    "--accept": {"action": "store_true", "help": "take a change in the data or the study as real"},
+    "--to": {"metavar": "VERSION", "help": "the champion to go back to (default: the one before)"},
+    "--keep": {"metavar": "N", "type": int, "help": "earlier champions to keep (default: nightly.keep)"},
+    "--port": {"metavar": "N", "type": int, "default": 4200, "help": "the server's port (default: 4200)"},
+    "--budget": {
+        "metavar": "SECONDS",
+        "type": float,
+        "default": 300,
+        "help": "start no trial after this (default: 300)",
+    },
+    "--trials": {
+        "metavar": "N",
+        "type": int,
+        "default": 50,
+        "help": "the most trials for a model (default: 50)",
+    },
     "--json": {"action": "store_true", "help": "print only JSON on standard output"},
 }
 STUDY = ["--target", "--series", "--horizon", "--set", "--data-dir"]
@@ -53,12 +69,33 @@ COMMANDS: dict[str, tuple[str, int | str, list[str], str]] = {
         "write a commented study file and a prefect.yaml for a data file",
     ),
     "run": ("run.run", "+", [*STUDY, *TRAINING], "read, train, backtest and publish a forecast"),
+    "tune": (
+        "tune.tune",
+        1,
+        [*STUDY, *TRAINING, "--budget", "--trials", "--out"],
+        "search settings on the validation period, and write the best as a study file",
+    ),
     "predict": (
         "predict.predict",
         1,
         [*STUDY, "--artifacts", "--data", "--out"],
-        "forecast with the stored model",
+        "forecast with the live model, else the latest run's",
     ),
+    "retrain": (
+        "retrain.retrain",
+        1,
+        [*STUDY, *TRAINING, "--accept"],
+        "do one night's work, and publish live/",
+    ),
+    "history": (
+        "registry.history",
+        1,
+        [*STUDY, "--artifacts"],
+        "list the model versions and what befell them",
+    ),
+    "rollback": ("registry.rollback", 1, [*STUDY, "--artifacts", "--to"], "put an earlier champion back"),
+    "prune": ("registry.prune", 1, [*STUDY, "--artifacts", "--keep"], "remove the versions no longer needed"),
+    "serve": ("serve.serve", 0, ["--port"], "start Prefect's server and a worker, and deploy prefect.yaml"),
 }
 
 

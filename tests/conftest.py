@@ -1,9 +1,18 @@
+import atexit
 import os
+import shutil
+import tempfile
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 os.environ.update(PREFECT_SERVER_ANALYTICS_ENABLED="false", DO_NOT_TRACK="1", TF_CPP_MIN_LOG_LEVEL="3")
+# Before Prefect is imported, so that tests leave the user's own database and profile alone.
+os.environ["PREFECT_HOME"] = tempfile.mkdtemp(prefix="nightcast-tests-")
+os.environ.pop("PREFECT_API_URL", None)
+atexit.register(shutil.rmtree, os.environ["PREFECT_HOME"], ignore_errors=True)
 
 
 @pytest.fixture(scope="session")
@@ -13,3 +22,59 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("the real data sets are absent; set NIGHTCAST_DATA to their folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def daily():
+    """Make a daily table: a weekly pattern on a slow walk, with noise."""
+
+    def make(days=300, seed=0, start="2021-01-01", level=100.0):
+        rng = np.random.default_rng(seed)
+        weekly = 10 * np.sin(2 * np.pi * np.arange(days) / 7)
+        values = level + weekly + rng.normal(0, 0.5, days).cumsum() + rng.normal(0, 1, days)
+        return pd.DataFrame({"day": pd.date_range(start, periods=days), "sales": values.round(3)})
+
+    return make
+
+
+class Inline:
+    """Stands in for a flow's `Work`: runs each step at once, with no Prefect and no cache."""
+
+    def __init__(self, folder):
+        self.folder, self.refs, self.failures = folder, {}, {}
+
+    def run(self, step, *arguments, label=None, cost=None):
+        self.refs[label or step.name] = step(self.folder / str(len(list(self.folder.iterdir()))), *arguments)
+        return self.refs[label or step.name]
+
+    submit = run
+
+    def wait(self, ref):
+        return ref
+
+    def survivors(self, refs):
+        return dict(refs)
+
+
+@pytest.fixture(scope="session")
+def inline(tmp_path_factory):
+    """Run a table through a study's steps in this process; gives each step's output by its label."""
+
+    def run(table, data=None, upto=None, **settings):
+        from nightcast import load_study
+        from nightcast.flows.classify import classify_study
+        from nightcast.flows.fitting import make_plan, read_panel
+        from nightcast.flows.run import forecast_study
+        from nightcast.store.sources import gather_sources
+
+        work = Inline(tmp_path_factory.mktemp("steps"))
+        table.to_csv(work.folder / "rows.csv", index=False)
+        data = {"path": str(work.folder / "rows.csv"), "target": "sales"} | (data or {})
+        study = load_study({"data": data, **settings})
+        sources = gather_sources(study.data, work.folder)
+        if upto == "split":
+            return make_plan(work, read_panel(work, sources, study.data), study)
+        (classify_study if study.task == "classify" else forecast_study)(work, study, sources)
+        return work.refs
+
+    return run

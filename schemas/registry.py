@@ -1,0 +1,173 @@
+"""The registry's records. They are the user's data: add fields only with defaults, and never rename one."""
+
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel
+
+from nightcast.schemas.base import Document
+from nightcast.schemas.errors import InputError
+from nightcast.schemas.layout import Layout
+from nightcast.schemas.plan import Problem
+
+FORMAT = 1
+
+# full: every model is backtested and one selected. warm: the champion's models go on learning.
+# cold: the champion's models start again.
+Training = Literal["full", "warm", "cold"]
+Factors = dict[str, dict[str, float]]  # by panel column, then series
+
+
+def timestamp() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+class Record(Document):
+    format: int = FORMAT
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            # The format first, since a later one may have other fields.
+            if (found := json.loads(path.read_bytes())["format"]) > FORMAT:
+                raise InputError(f"{path} was written by a newer Nightcast (format {found}). Upgrade.")
+            return super().read(path)
+        except (ValueError, KeyError, TypeError, FileNotFoundError):
+            raise InputError(f"{path} is missing or damaged. Restore it from a backup.") from None
+
+
+class Version(Record):
+    """version.json"""
+
+    name: str
+    created: str
+    model: str
+    training: Training
+    parent: str | None = None
+    warm_starts: int = 0  # since its models last started from nothing
+    learns: bool  # false for baselines and smoothing
+    inputs: list[str]  # as ROLE:NAME
+    cutoff: int  # the last step that it may have seen
+    trained_to: str
+    problem: Problem
+    plan: dict[str, Any]  # of its last full backtest, for the report
+    data: dict[str, str]  # each file's SHA-256
+    libraries: dict[str, str]
+    files: dict[str, str] = {}  # the SHA-256 of every other file of the version
+
+
+class Decision(Document):
+    """decision.json"""
+
+    champion: str
+    promoted: bool = False
+    reason: str
+    challenger: str | None = None
+
+
+class Event(BaseModel):
+    time: str
+    event: str
+    version: str
+    reason: str
+
+
+class Signal(BaseModel):
+    name: str
+    value: float
+    limit: float
+
+
+class Drift(Document):
+    detected: bool = False
+    text: str = "There is too little to measure drift by yet."
+    signals: list[Signal] = []
+
+
+class Identity(BaseModel):
+    """The settings that say what a registry forecasts."""
+
+    target: tuple[str, ...]
+    series: tuple[str, ...]
+    freq: str | None
+    resample: str | None
+    calendar: str | None
+    timezone: str | None
+
+
+class Periods(BaseModel):
+    """The lengths that a study's split dates gave when they were first used."""
+
+    split: str  # a digest of those settings
+    validation: int
+    test: int
+
+
+class Rescaling(BaseModel):
+    versions: int  # the versions up to this number learned the values as they were before
+    factors: Factors
+
+
+class State(Record):
+    """All that one night hands to the next, besides its rows and its ledger."""
+
+    identity: Identity
+    layout: Layout
+    inferred: bool = True  # that night inferred the layout; later ones apply it
+    receipt: str | None = None  # a digest of the study and its files; None if the night must be tried again
+    unterminated: bool = False
+
+    champion: str = ""
+    challenger: str | None = None
+    earlier: list[str] = []  # the champions that a rollback returns to, oldest first
+    versions: int = 0
+    rescalings: list[Rescaling] = []
+
+    settings: str = ""  # a digest of the settings of the last full refit
+    periods: Periods | None = None
+    nights_since_full: int = 0
+    rows_at_full: int = 0
+    owed: Training | None = None  # what failed, and is to be tried again
+
+    issued: int = 0  # the number of the live forecast's record
+    start: int = 0  # the first observed step
+    origin: int = 0  # the last
+    revision: int = 0
+    runs_out: datetime | None = None
+
+    drift: Drift = Drift()
+    history: list[Event] = []
+
+    def note(self, event: str, version: str, reason: str) -> None:
+        self.history.append(Event(time=timestamp(), event=event, version=version, reason=reason))
+
+    def crown(self, version: str, reason: str) -> None:
+        if self.champion:
+            self.earlier.append(self.champion)
+        self.champion, self.challenger = version, None
+        self.note("promoted", version, reason)
+
+    def dismiss(self, reason: str) -> None:
+        if self.challenger:
+            self.note("rejected", self.challenger, reason)
+        self.challenger = None
+
+    def factors_for(self, version: str) -> Factors:
+        """What the data has been multiplied by since a version was trained."""
+        total: Factors = {}
+        for rescaling in self.rescalings:
+            if version_number(version) <= rescaling.versions:
+                for label, factors in rescaling.factors.items():
+                    own = total.setdefault(label, {})
+                    own |= {series: own.get(series, 1.0) * factor for series, factor in factors.items()}
+        return total
+
+
+def version_name(number: int) -> str:
+    return f"v{number:04d}"
+
+
+def version_number(name: str) -> int:
+    return int(name.removeprefix("v"))
