@@ -29,13 +29,18 @@ def rank_series(
     worse = table["excess"].map(
         lambda x: f"errs {x:.0%} more than a baseline" if x < 10 else "a baseline is far better"
     )
+    # Among hundreds of series with few test values each, many would pass a fixed limit by chance.
+    noise = table["count"] ** -0.5
     checks = [
         (table["origin"] < table["origin"].max(), "its data stops early"),
         (table["series"].isin(short), "too short for the model, so a baseline stands in"),
         (table["mae"].isna(), "not backtested"),
-        (table["excess"] > WORSE, worse),
+        (table["excess"] > np.maximum(WORSE, 1.5 * noise), worse),
         (leaning, np.where(lean > 0, "forecasts run high", "forecasts run low")),
-        (enough & (held < HELD), held.map("the 80% interval held only {:.0%}".format)),
+        (
+            enough & (held < np.minimum(HELD, 0.8 - 1.2 * noise)),
+            held.map("the 80% interval held only {:.0%}".format),
+        ),
     ]
     found = np.array([np.where(failed, text, "") for failed, text in checks], object).T
     table["flags"] = (found != "").sum(axis=1)

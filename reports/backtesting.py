@@ -8,7 +8,7 @@ from nightcast.reports.formats import counted
 from nightcast.reports.gallery import RIVALS, Gallery
 from nightcast.reports.published import Published, Subject
 from nightcast.reports.tables import COLUMNS
-from nightcast.reports.thinning import end_to_end
+from nightcast.reports.thinning import MOST_POINTS, end_to_end
 from nightcast.reports.timelines import draw_against_actual, draw_residuals
 from nightcast.store.results import leaderboard
 
@@ -16,27 +16,24 @@ TESTED, FITTED = "backtest.parquet", "details/fitted.parquet"
 
 
 def draw_backtest(gallery: Gallery, run: Published, subject: Subject) -> None:
-    def read(name: str, model: str, *conditions: tuple) -> pd.DataFrame:
-        return run.read(name, ("model", "==", model), *subject.conditions, *conditions)
-
-    tested = end_to_end(read(TESTED, run.selected))
-    if len(tested) and tested["actual"].notna().any():
-        reach = f"Each forecast runs {counted(run.horizon, 'step')} from the last value known at the time."
-        recent = _draw_period(gallery, "test", "Test period", reach, tested, subject)
-        origins = recent["origin"]
-        others = [row["model"] for row in leaderboard(run.metrics) if not row["selected"]][: len(RIVALS)]
-        rivals = {name: read(TESTED, name, ("origin", ">=", origins.iloc[0])) for name in others}
-        rivals = {name: rows[rows["origin"].isin(origins)] for name, rows in rivals.items()}
-        with gallery.plot("test", "The other models", "The best of the rest, on the same forecasts.") as axes:
-            draw_against_actual(axes, recent, subject.target, rivals)
-        caption = "A run of points on one side of zero is a pattern that the model missed."
-        with gallery.plot("test", "Residuals", caption) as axes:
-            draw_residuals(axes, tested)
-        with gallery.plot(
-            "test", "The spread of the residuals", "Right of zero, the forecast was too low."
-        ) as axes:
-            draw_spread(axes, tested["actual"] - tested["forecast"])
-    if len(fitted := read(FITTED, run.selected)):
+    own = [("model", "==", run.selected), *subject.conditions]
+    tested = end_to_end(run.read(TESTED, *own))
+    if tested.empty or (residuals := tested["actual"] - tested["forecast"]).isna().all():
+        return
+    reach = f"Each forecast runs {counted(run.horizon, 'step')} from the last value known at the time."
+    recent = _draw_period(gallery, "test", "Test period", reach, tested, subject)
+    rivals = _read_rivals(run, subject, recent["origin"])
+    with gallery.plot("test", "The other models", "The baselines and the best of the rest.") as axes:
+        draw_against_actual(axes, recent, subject.target, rivals)
+    caption = "A run of points on one side of zero is a pattern that the model missed."
+    if len(tested) > MOST_POINTS:
+        caption += f" A random {MOST_POINTS:,} of {len(tested):,} are shown."
+    with gallery.plot("test", "Residuals", caption) as axes:
+        draw_residuals(axes, tested)
+    caption = "Right of zero, the forecast was too low."
+    with gallery.plot("test", "The spread of the residuals", caption) as axes:
+        draw_spread(axes, residuals)
+    if len(fitted := run.read(FITTED, *own)):
         caption = "The model learned from these rows, so a close fit here proves little."
         _draw_period(gallery, "train", "Training period", caption, fitted, subject)
 
@@ -45,7 +42,7 @@ def draw_leads(gallery: Gallery, run: Published) -> None:
     leads = run.read("details/by_lead.parquet")
     if leads.empty or run.horizon == 1:
         return
-    models = {name: leads[leads["model"] == name] for name in (run.selected, *BASELINES)}
+    models = {name: leads[leads["model"] == name] for name in (run.selected, *_rivals(run))}
     own, metric = models[run.selected], run.metrics["metric"]
     measure = metric if own[metric].notna().any() else "mae"
     with gallery.plot("leads", "Error by lead", "Lower is better.") as axes:
@@ -54,6 +51,19 @@ def draw_leads(gallery: Gallery, run: Published) -> None:
         caption = "The dotted lines are the aim. Below its line, an interval is too narrow."
         with gallery.plot("leads", "Interval coverage by lead", caption) as axes:
             draw_coverage(axes, own)
+
+
+def _rivals(run: Published) -> list[str]:
+    """The baselines and the best other models, in one order so that each keeps its colour."""
+    others = [row["model"] for row in leaderboard(run.metrics) if not row["selected"]]
+    return sorted(others, key=lambda name: name not in BASELINES)[: len(RIVALS)]
+
+
+def _read_rivals(run: Published, subject: Subject, origins: pd.Series) -> dict[str, pd.DataFrame]:
+    names = _rivals(run)
+    conditions = [("model", "in", names), *subject.conditions, ("origin", ">=", origins.iloc[0])]
+    rows = run.read(TESTED, *conditions, columns=["model", "origin", "time", "forecast"])
+    return {name: rows[(rows["model"] == name) & rows["origin"].isin(origins)] for name in names}
 
 
 def _draw_period(

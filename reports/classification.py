@@ -36,7 +36,7 @@ def describe_classes(run: Published, gallery: Gallery) -> dict[str, Any]:
     counts = among.pivot(index="actual", columns="predicted", values="rows").reindex(
         index=shown, columns=shown
     )
-    caption = "Test rows. Those on the diagonal were labelled correctly."
+    caption = "Test rows. Those on the diagonal were labelled correctly. Classes are numbered as in the table below."
     if len(classes) > len(shown):
         caption += f" Only the {len(shown)} commonest of {len(classes):,} classes are shown."
     with gallery.plot("confusion", "Confusion matrix", caption) as axes:

@@ -30,7 +30,7 @@ def draw_error_by_lead(axes: Axes, models: dict[str, pd.DataFrame], measure: str
     looks = [(BLUE, "-"), *RIVALS]
     for place, ((name, rows), (colour, dashes)) in enumerate(zip(models.items(), looks, strict=False), 1):
         label = lettered(name, f"Model {place}", 16)
-        axes.plot(rows["lead"], rows[measure], color=colour, linestyle=dashes, label=label)
+        axes.plot(rows["lead"], rows[measure], color=colour, linestyle=dashes, label=label, zorder=9 - place)
     whole_axis(axes.xaxis)
     axes.set(xlabel="Steps ahead", ylabel=heading, ylim=(0, None))
 

@@ -19,27 +19,29 @@ PERIODS_CAPTION = "Models learn first from the training period, and are judged o
 
 
 def describe_forecast(run: Published, history: Path | None, gallery: Gallery) -> dict[str, Any]:
-    ranked = _ranked(run)
+    plan, ranked = run.record["plan"], _ranked(run)
     largest = _largest(run, ranked)
     main = Subject(largest[0], run.targets[0])
     flagged = ranked[ranked["flags"] > 0] if len(ranked) else ranked
+    worst = flagged.drop_duplicates("series").head(MOST_SERIES) if len(flagged) else flagged
     subjects = {
         "forecast": [main],
         "more": [Subject(main.series, target) for target in run.targets[1:MOST_TARGETS]]
         + [Subject(series, main.target) for series in largest[1 : MOST_SERIES + 1]],
-        "attention": [Subject(row.series, row.target) for row in flagged.head(MOST_SERIES).itertuples()],
+        "attention": [Subject(row.series, row.target) for row in worst.itertuples()],
     }
     pasts = _histories(history, [subject for listed in subjects.values() for subject in listed], run)
     for section, listed in subjects.items():
         for subject in listed:
-            ahead = subject.within(run.forecast)
+            if (ahead := subject.within(run.forecast)).empty:  # a target that this series never had
+                continue
             first, last = moments(ahead["time"].iloc[[0, -1]])
             span = f"{counted(len(ahead), 'step')} ahead, {first if first == last else f'{first} to {last}'}."
             with gallery.plot(section, str(subject), span) as axes:
-                draw_forecast(axes, pasts[subject], ahead, subject.target)
-    if len(pasts[main]) and "plan" in run.record:
+                draw_forecast(axes, pasts[subject], ahead, subject.target, plan["problem"]["season"])
+    if len(pasts[main]):
         with gallery.plot("periods", f"The history of {main}", PERIODS_CAPTION) as axes:
-            draw_periods(axes, pasts[main], run.record["plan"]["times"], main.target)
+            draw_periods(axes, pasts[main], plan["times"], main.target)
     draw_backtest(gallery, run, main)
     draw_leads(gallery, run)
     return {

@@ -9,10 +9,12 @@ import pandas as pd
 ABSENT = "–"
 
 
-def numbers(values: Iterable[float | None]) -> list[str]:
+def numbers(values: Iterable[float | None], like: Iterable[float] | None = None) -> list[str]:
     """Three or four digits of the typical value, and as many decimals for the rest, so that they line up."""
     listed = [math.nan if value is None else float(value) for value in values]
-    sizes = sorted(abs(value) for value in listed if value and math.isfinite(value))
+    sizes = sorted(
+        abs(value) for value in (listed if like is None else like) if value and math.isfinite(value)
+    )
     typical = sizes[len(sizes) // 2] if sizes else 1.0
     decimals = min(max((3 if typical >= 1 else 2) - math.floor(math.log10(typical)), 0), 7)
 

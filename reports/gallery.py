@@ -110,7 +110,10 @@ def whole_axis(axis: Axis) -> None:
 def _arrange(axes: Axes) -> None:
     """Margins from the labels' lengths: a layout engine would draw every plot twice."""
     for axis in (axes.xaxis, axes.yaxis):
-        if type(axis.get_major_formatter()) is ScalarFormatter and abs(axis.get_view_interval()).max() >= 1e5:
+        if (
+            type(axis.get_major_formatter()) is ScalarFormatter
+            and max(map(abs, axis.get_view_interval())) >= 1e5
+        ):
             axis.set_major_formatter(EngFormatter(sep=""))
     ticks = axes.yaxis.get_major_formatter().format_ticks(list(axes.yaxis.get_majorticklocs()))
     left = 0.34 + 0.083 * max(map(len, ticks), default=0)

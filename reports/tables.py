@@ -35,7 +35,7 @@ COLUMNS: dict[str, tuple[str, Format]] = {
     "rmse": ("RMSE", numbers),
     "mae": ("MAE", numbers),
     "bias": ("Bias", numbers),
-    "rmse_relative": ("RMSE ÷ level", _PERCENT),
+    "rmse_relative": ("Relative RMSE", _PERCENT),
     "mape": ("MAPE", _PERCENT),
     "smape": ("sMAPE", _PERCENT),
     "r2": ("R²", _as("z,.4f")),
@@ -86,5 +86,7 @@ def tabulate(records: pd.DataFrame | Sequence[Mapping[str, Any]], keys: str, mos
     for key in keys.split():
         if key in shown and (shown[key].notna() & (shown[key] != "")).any():
             heading, write = COLUMNS.get(key, (key.replace("_", " ").capitalize(), _text))
-            columns.append(Column(key, heading, write(shown[key]), write not in (_text, moments)))
+            # An interval's ends take the decimals of their forecast.
+            cells = numbers(shown[key], shown["forecast"]) if key[:3] in ("lo_", "hi_") else write(shown[key])
+            columns.append(Column(key, heading, cells, write not in (_text, moments)))
     return Table(columns, list(shown.get("selected", [False] * len(shown))), len(frame) - len(shown))

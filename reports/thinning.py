@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 
 BUCKETS = 500  # about two pixels each
+MOST_POINTS = 2000  # that are drawn as they are
 
 
 def thinned(rows: pd.DataFrame, column: str) -> pd.DataFrame:
     """The first and last rows, and the lowest and highest of each stretch, so that no spike is lost."""
-    if len(rows) <= 4 * BUCKETS:
+    if len(rows) <= MOST_POINTS:
         return rows
     width = -(-len(rows) // BUCKETS)
     values = rows[column].to_numpy(float)

@@ -1,12 +1,14 @@
 """Plots along time. Each takes the rows of one series and target, oldest first."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
 from nightcast.reports.gallery import BANDS, BLUE, GREY, INK, PALE, RIVALS, date_axis, whole_axis
 from nightcast.reports.lettering import lettered
-from nightcast.reports.thinning import thinned
+from nightcast.reports.thinning import MOST_POINTS, thinned
 
 PERIODS = {
     "train": ("Training", "#e9ecef"),
@@ -15,8 +17,9 @@ PERIODS = {
 }
 
 
-def draw_forecast(axes: Axes, past: pd.DataFrame, ahead: pd.DataFrame, target: str) -> None:
-    past = past.tail(max(3 * len(ahead), 36))
+def draw_forecast(axes: Axes, past: pd.DataFrame, ahead: pd.DataFrame, target: str, season: int) -> None:
+    # A whole season to judge the forecast by, unless that would squeeze it to a sliver.
+    past = past.tail(max(3 * len(ahead), 36, min(season * 5 // 4, 8 * len(ahead))))
     _line(axes, past, "actual", color=INK, label="Actual")
     few = len(ahead) <= 16
     _line(axes, ahead, "forecast", color=BLUE, linewidth=1.8, marker="o" if few else "", label="Forecast")
@@ -48,20 +51,31 @@ def draw_against_actual(
         zip((rivals or {}).items(), RIVALS, strict=False)
     ):
         label = lettered(name, f"Model {place + 2}", 16)
-        _line(axes, _parted(own), "forecast", color=colour, linestyle=dashes, linewidth=1.2, label=label)
+        _line(
+            axes,
+            _parted(own),
+            "forecast",
+            color=colour,
+            linestyle=dashes,
+            linewidth=1.1,
+            label=label,
+            zorder=1.9,
+        )
     if close and not rivals:
         _bands(axes, _parted(rows))
     _label(axes, rows, lettered(target, "Value"))
 
 
 def draw_residuals(axes: Axes, rows: pd.DataFrame) -> None:
+    # A sample, since the extremes alone would leave the middle of the cloud empty.
+    rows = rows.iloc[np.random.default_rng(0).choice(len(rows), min(len(rows), MOST_POINTS), replace=False)]
     rows = rows.assign(residual=rows["actual"] - rows["forecast"])
     axes.axhline(0, color=INK, linewidth=0.8)
     _line(axes, rows, "residual", color=BLUE, linestyle="", marker="o", markersize=2.2)
     _label(axes, rows, "Actual − forecast")
 
 
-def _line(axes: Axes, rows: pd.DataFrame, column: str, **look: object) -> None:
+def _line(axes: Axes, rows: pd.DataFrame, column: str, **look: Any) -> None:
     rows = thinned(rows, column)
     seen = np.pad(rows[column].notna().to_numpy(), 1)
     # A value with no neighbour makes no line.
@@ -78,7 +92,11 @@ def _bands(axes: Axes, rows: pd.DataFrame) -> None:
         if low in rows and rows[low].notna().any():
             shown = thinned(rows, high)
             limits = _clock(shown), shown[low].to_numpy(float), shown[high].to_numpy(float)
-            look = {"color": colour, "label": f"{level}% interval", "zorder": 0.4 - depth / 10}
+            look: dict[str, Any] = {
+                "color": colour,
+                "label": f"{level}% interval",
+                "zorder": 0.4 - depth / 10,
+            }
             if len(shown) == 1:
                 axes.vlines(*limits, linewidth=9, **look)
             else:
@@ -105,7 +123,9 @@ def _label(axes: Axes, rows: pd.DataFrame, quantity: str) -> None:
     axes.set_ylabel(quantity)
     if rows["time"].dtype.kind == "M":
         date_axis(axes.xaxis)
-        axes.set_xlabel(f"Time ({zone})" if (zone := rows["time"].dt.tz) else "Time")
+        zone = rows["time"].dt.tz
+        # A zone's long name would run into the date at the right.
+        axes.set_xlabel(f"Time ({zone})" if zone else "Time", loc="left" if zone else "center")
     else:
         whole_axis(axes.xaxis)
         axes.set_xlabel("Step")

@@ -12,7 +12,7 @@ def test_series_are_ranked_by_their_problems_and_then_by_their_share_of_the_erro
             ("high and narrow", 17, 16, 0.4),
         ],
         columns=["series", "mae", "bias", "coverage_80"],
-    ).assign(target="sales", model="ridge", count=20, wape=25)
+    ).assign(target="sales", model="ridge", count=400, wape=25)
     scores = pd.concat(
         [own, own.assign(model="naive", mae=100), own.assign(model="seasonal_naive", mae=[48, 2, 24, 17])]
     )

@@ -64,6 +64,8 @@ def test_stale_and_new_series_are_pointed_out(stores):
     why = stores.page.table("series").groupby("Series")["Why"].first()
     assert "data stops early" in why["closed"]
     assert "not backtested" in why["new"].lower()
+    # The other series differ only by chance.
+    assert (why != "").sum() <= 12
 
 
 def test_names_stay_text(stores, classes):
