@@ -16,14 +16,14 @@ def calendar_inputs(time: pd.Series, rows: np.ndarray, problem: Problem) -> np.n
     where, distinct = pd.factorize(rows.ravel())
     clock = pd.DatetimeIndex(time.iloc[distinct]).tz_localize(None)
     day = ((clock - clock.normalize()) / pd.Timedelta(days=1)).to_numpy()
-    weekday = clock.dayofweek.to_numpy()
+    weekday = clock.day_of_week.to_numpy()
     inputs: list[np.ndarray] = []
     if "day" in problem.cycles:
         inputs += [*_waves(day, 2), 2 * day - 1]
     if "week" in problem.cycles:
         inputs += [weekday == 0, weekday == 4, weekday == 5, weekday == 6, weekday / 3 - 1]
     if "year" in problem.cycles:
-        year = (clock.dayofyear.to_numpy() - 1) / 365.25
+        year = (clock.day_of_year.to_numpy() - 1) / 365.25
         inputs += [*_waves(year, 1), 2 * year - 1]
     if problem.holidays:
         years = range(clock.year.min() - 1, clock.year.max() + 2)

@@ -1,0 +1,55 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from nightcast.models.ensemble import weigh
+from nightcast.models.intervals import bounds, calibrate
+from nightcast.models.origins import Origins
+from nightcast.models.significance import p_value
+from nightcast.models.smoothing import smoothing
+
+
+def origins_with(actual, stride):
+    count = len(actual)
+    windows = pd.DataFrame({"series": pd.Categorical([""] * count), "target": pd.Categorical(["y"] * count)})
+    windows = windows.assign(step=stride * np.arange(count), spread=1.0, never_negative=False)
+    return Origins(windows, pd.Series(), actual, actual)
+
+
+def test_with_no_autocorrelation_to_allow_for_the_test_is_students():
+    gains = np.array([[1.0], [-0.5], [2.0], [-1.0], [1.5], [0.0]])
+    expected = stats.ttest_1samp(gains.ravel(), 0, alternative="greater").pvalue
+    assert p_value(origins_with(gains, 1), 0 * gains, gains) == pytest.approx(expected)
+
+
+def test_overlapping_horizons_do_not_pass_for_skill():
+    rng, claims = np.random.default_rng(0), 0
+    for _ in range(200):
+        gains = np.lib.stride_tricks.sliding_window_view(rng.normal(size=211), 12).cumsum(axis=1)
+        claims += p_value(origins_with(gains, 1), 0 * gains, gains) < 0.05
+    assert claims <= 18
+
+
+def test_intervals_find_the_normal_quantiles_of_each_lead():
+    sigma = np.sqrt(np.arange(1, 5))
+    origins = origins_with(np.random.default_rng(0).normal(size=(20_000, 4)) * sigma, 4)
+    zero = np.zeros_like(origins.actual)
+    limits = bounds(origins, zero, calibrate(origins, zero))
+    np.testing.assert_allclose(limits["hi_80"][0], 1.2816 * sigma, rtol=0.02)
+    np.testing.assert_allclose(limits["lo_95"][0], -1.96 * sigma, rtol=0.02)
+
+
+def test_weights_cancel_opposite_errors_and_leave_out_a_bad_model():
+    forecasts = {"high": np.full(3, 1.0), "low": np.full(3, -1.0), "wild": np.full(3, 50.0)}
+    assert weigh(forecasts, lambda forecast: np.abs(forecast).mean()) == {"high": 0.5, "low": 0.5}
+
+
+@pytest.mark.parametrize("grows", [False, True])
+def test_smoothing_carries_on_a_trend_and_a_season_through_gaps(grows):
+    steps = np.arange(52)
+    pattern = np.array([1.0, -2.0, 3.0, -2.0])[steps % 4]
+    values = np.exp(0.03 * steps + 0.1 * pattern) if grows else 0.5 * steps + pattern - 10
+    window = np.concatenate([[np.nan] * 8, values[:48]])
+    window[20] = np.nan
+    np.testing.assert_allclose(smoothing(window[None], 4, 4)[0], values[48:], rtol=0.03)

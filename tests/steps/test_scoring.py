@@ -1,0 +1,84 @@
+"""pick_origins, train, forecast, select and evaluate."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics as reference
+
+from nightcast.models.origins import Origins
+from nightcast.schemas.models import ModelSpec
+from nightcast.schemas.plan import Period, Problem
+from nightcast.store.files import read_json
+from nightcast.tasks.cut import cut
+from nightcast.tasks.forecast import forecast, read_forecast
+from nightcast.tasks.origins import pick_origins
+from nightcast.tasks.train import train
+
+
+def test_baselines_on_a_worked_example(tmp_path, panel_of):
+    problem = Problem(horizon=3, season=2)
+    history = cut(tmp_path / "cut", panel_of(a=[1, 5, 2, np.nan, 4, 8, 6, 9], b=[1, 2, 3, 4, 5, 6]), 0, 9)
+    ref = pick_origins(tmp_path / "origins", history, Period(first=4, last=7), "test", problem, 4, 1)
+    origins = Origins.load(ref.folder)
+    assert origins.windows["series"].tolist() == ["a", "a"]  # b holds no whole horizon
+    assert origins.actual.tolist() == [[4, 8, 6], [8, 6, 9]]
+    assert origins["unit"].ravel().tolist() == [1, 1.5]
+    expected = {"naive": [[2, 2, 2], [4, 4, 4]], "seasonal_naive": [[2, 5, 2], [5, 4, 5]]}
+    for kind, values in expected.items():
+        model = train(tmp_path / kind, ModelSpec(kind=kind, lookback=1 if kind == "naive" else 8), problem)
+        assert (
+            read_forecast(forecast(tmp_path / f"by {kind}", model, history, ref), origins).tolist() == values
+        )
+
+
+@pytest.fixture(scope="module")
+def scored(inline, daily):
+    table = daily(900)
+    table.loc[[850, 851], "sales"] = np.nan
+    refs = inline(table, horizon=7, models=["ridge", "smoothing"], ensemble=True, split={"test": 280})
+    backtest = pd.read_parquet(refs["evaluate"] / "backtest.parquet")
+    return table, read_json(refs["evaluate"] / "metrics.json"), backtest
+
+
+def test_scores_agree_with_scikit_learn_and_skip_what_was_not_observed(scored):
+    table, metrics, backtest = scored
+    rows = backtest[backtest["model"] == "ridge"]
+    np.testing.assert_array_equal(rows["actual"], table["sales"][-280:])
+    rows, test = rows.dropna(subset="actual"), metrics["models"]["ridge"]["test"]
+    pair = rows["actual"], rows["forecast"]
+    units = table.set_index("day")["sales"].diff(7).abs().expanding().mean()[rows["origin"]].to_numpy()
+    expected = {
+        "count": 278,
+        "rmse": reference.root_mean_squared_error(*pair),
+        "mae": reference.mean_absolute_error(*pair),
+        "mape": 100 * reference.mean_absolute_percentage_error(*pair),
+        "r2": reference.r2_score(*pair),
+        "mase": ((pair[0] - pair[1]).abs() / units).mean(),
+        "bias": (pair[1] - pair[0]).mean(),
+        "coverage_80": pair[0].between(rows["lo_80"], rows["hi_80"]).mean(),
+    }
+    assert {name: test[name] for name in expected} == pytest.approx(expected)
+
+
+def test_a_clear_pattern_is_learned_claimed_and_covered(scored):
+    _, metrics, _ = scored
+    test = {name: model["test"] for name, model in metrics["models"].items()}
+    chosen = test[metrics["selected"]]
+    assert chosen["mase"] < 0.9 * test["seasonal_naive"]["mase"]
+    assert metrics["skilful"] and "beats repeating the last value" in metrics["verdict"]
+    assert 0.7 < chosen["coverage_80"] < 0.9 and 0.89 < chosen["coverage_95"] <= 1
+    assert sum(metrics["models"]["ensemble"]["weights"].values()) == pytest.approx(1)
+
+
+def test_on_a_random_walk_the_baseline_stands(inline, daily):
+    table = daily(600).assign(sales=np.random.default_rng(0).normal(size=600).cumsum())
+    metrics = read_json(
+        inline(table, models=["ridge", "smoothing"], ensemble=True)["evaluate"] / "metrics.json"
+    )
+    assert (metrics["selected"], metrics["skilful"]) == ("naive", False)
+
+
+def test_without_validation_the_first_model_is_selected_and_intervals_are_empty(inline, daily):
+    refs = inline(daily(), models=["naive", "ridge"], split={"validation": 0})
+    assert read_json(refs["evaluate"] / "metrics.json")["selected"] == "naive"
+    assert pd.read_csv(refs["issue"] / "forecast.csv")[["lo_80", "hi_95"]].isna().all(axis=None)
