@@ -12,7 +12,8 @@ from nightcast.models.networks.fast import FastNetwork
 
 CELLS = [layers.SimpleRNN, layers.LSTM, layers.GRU]
 RARE_ACTIVATIONS = [
-    pytest.param(name, marks=pytest.mark.slow) for name in ("sigmoid", "elu", "selu", "silu", "linear")
+    pytest.param(name, marks=pytest.mark.slow)
+    for name in ("gelu", "sigmoid", "elu", "selu", "silu", "linear")
 ]
 
 
@@ -43,7 +44,7 @@ def assert_matches_stock(*stack, steps=5):
 
 
 @pytest.mark.parametrize("cell", CELLS)
-@pytest.mark.parametrize("activation", ["tanh", "relu", "gelu", *RARE_ACTIVATIONS])
+@pytest.mark.parametrize("activation", ["tanh", "relu", *RARE_ACTIVATIONS])
 def test_every_activation(cell, activation):
     layer = cell(4, activation=activation)
     assert recurrence.covers(layer)
@@ -51,7 +52,7 @@ def test_every_activation(cell, activation):
 
 
 @pytest.mark.parametrize("cell", CELLS)
-@pytest.mark.parametrize("sequences", [False, True])
+@pytest.mark.parametrize("sequences", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_stacked_and_bidirectional(cell, sequences):
     stack = [layers.Bidirectional(cell(4, return_sequences=each)) for each in (True, sequences)]
     assert all(map(recurrence.covers, stack))
@@ -63,6 +64,7 @@ def test_a_single_step(cell):
     assert_matches_stock(cell(1), steps=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "make_stack",
     [

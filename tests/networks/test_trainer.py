@@ -198,6 +198,7 @@ def test_a_prediction_depends_on_its_own_row_alone():
     assert predict(network, x[:0]).shape == (0, 2)
 
 
+@slow
 def test_a_trained_network_is_saved_as_stock_layers(tmp_path):
     with fresh(0):
         network = build_plain(ModelSpec(kind="rnn", units=3, dropout=0.1), (6, 3), 2)
