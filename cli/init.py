@@ -21,6 +21,7 @@ from nightcast.tasks.ingest.names import own_names
 MOST_SUGGESTIONS = 6
 SAMPLE_ROWS = 50_000
 KNOWN_AHEAD = re.compile(r"(?i)holiday|promo|event|weekend|open(ed)?_?day|forecast|planned|schedul")
+LEFT_OUT = "The URL is written without its credentials and query string. Add them if the server needs them."
 MEANINGS = {
     "path": "a file, a list, a glob or a URL",
     "target": "what to forecast",
@@ -59,11 +60,14 @@ def init_command(data: DataSpec, horizon: str | int | None, folder: Path, as_jso
         layout = found.layout
         sample = load_table(found.table, "data").slice(0, SAMPLE_ROWS).to_pandas()
 
-    settings = data.model_dump(mode="json", exclude_defaults=True)
+    settings = redacted(data).model_dump(mode="json", exclude_defaults=True)
     for key in FILE_KEYS:
         if key in settings:
             settings[key] = [_relative(entry, folder) for entry in settings[key]]
     lines = [_line(key, value) for key, value in settings.items()]
+    if redacted(data) != data:
+        lines.insert(0, f"  # {LEFT_OUT}")
+        say(LEFT_OUT, error=True)
     suggested = {
         role: names for role, names in _suggest(sample, data, layout).items() if role not in settings
     }

@@ -2,7 +2,7 @@
 
 from nightcast.schemas.errors import InputError
 
-LIMITS = {"bytes": 16 * 2**30, "rows": 100_000_000, "columns": 20_000}
+LIMITS = {"bytes": 8 * 2**30, "rows": 100_000_000, "columns": 20_000}
 
 
 def check_limit(what: str, count: int, unit: str) -> None:

@@ -4,6 +4,7 @@ Each table is written with the study's columns, `__series`, `__step` and `__tick
 Rows with the same tick repeat each other: it is the step, or the exact time where rows are to be resampled.
 """
 
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,11 @@ from nightcast.tasks.ingest.account import BOOKKEEPING, Account
 from nightcast.tasks.ingest.names import own_names
 from nightcast.tasks.ingest.vocabulary import TRUE
 from nightcast.tasks.step import step
+
+# Here and in validation each column keeps a block of its own, which spares copying long tables.
+warnings.filterwarnings(
+    "ignore", "DataFrame is highly fragmented", module=r"nightcast\.tasks\.(index|validate)"
+)
 
 
 @step
@@ -64,7 +70,7 @@ def timed_rows(table: Ref, data: DataSpec) -> pd.DataFrame:
     rows = cells.select(own_names(cells.column_names)).take(places).to_pandas()
     rows = rows.astype(dict.fromkeys(rows.select_dtypes("category"), "str"))
     rows = rows.rename(columns={"time": "time (as written)"})
-    rows.insert(0, "time", times)
+    rows = pd.concat([pd.Series(times, name="time"), rows], axis=1)
     return rows.iloc[:: -1 if times[0] > times[-1] else 1].sort_values(
         "time", kind="stable", ignore_index=True
     )
@@ -88,7 +94,7 @@ def _arrange(timeline: Timeline) -> pd.DataFrame:
         hint = explain_repeats(timeline.table, rows, spare, timeline.account.series)
         timeline.account.repeat_hints[timeline.key] = hint
 
-    arranged = rows[placing]
+    arranged = {name: rows[name] for name in placing}
     for name in timeline.values:
         column = rows[name]
         if column.dtype.kind in "if" or column.isna().all():
@@ -100,4 +106,4 @@ def _arrange(timeline: Timeline) -> pd.DataFrame:
             arranged[name] = pd.to_numeric(column, errors="coerce").astype(float)
         else:
             arranged[name] = column.astype("str").astype("category")
-    return arranged
+    return pd.DataFrame(arranged, copy=False)

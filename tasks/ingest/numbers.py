@@ -48,9 +48,10 @@ def sample(cells: pa.ChunkedArray, size: int = SAMPLE) -> pa.ChunkedArray:
     """Cells from all along a column. Taking from slices spares Arrow from joining its chunks."""
     if len(cells) <= size:
         return cells
-    starts = np.linspace(0, len(cells) - size // 20, 20).astype(int)
+    run = max(size // 20, 25)
+    starts = np.linspace(0, len(cells) - run, size // run).astype(int)
     return pa.chunked_array(
-        [chunk for start in starts for chunk in cells.slice(start, size // 20).chunks], cells.type
+        [chunk for start in starts for chunk in cells.slice(start, run).chunks], cells.type
     )
 
 
@@ -71,7 +72,10 @@ def find_marks(cells: pa.ChunkedArray) -> Marks:
             return Marks()
         marked = cells.filter(pc.or_(pc.match_substring(cells, "."), pc.match_substring(cells, ",")))
         seen = pa.chunked_array([*seen.chunks, *sample(marked).chunks], cells.type)
-    digits = pc.struct_field(pc.extract_regex(_tidy(seen), _PARTS), "digits").drop_null()
+    if _matches(seen, r"^-?[\d.,]*$").all():
+        digits = pc.utf8_ltrim(seen, "-").filter(_matches(seen, r"\d"))
+    else:
+        digits = pc.struct_field(pc.extract_regex(_tidy(seen), _PARTS), "digits").drop_null()
     point, comma = (_matches(digits, _digits(mark)) for mark in ".,")
     votes = {".": np.sum(point & ~comma), ",": np.sum(comma & ~point)}
     if any(votes.values()):

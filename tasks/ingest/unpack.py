@@ -39,10 +39,13 @@ def read_bytes(source: Source) -> bytes:
 
 def _inflate(opener: Any, raw: bytes, name: str) -> bytes:
     # Measure first, so that a file past the limit is never held in memory.
-    size = 0
+    size = lines = 0
     with opener(io.BytesIO(raw)) as stream:
         while chunk := stream.read(CHUNK):
-            size += len(chunk)
+            size, lines = size + len(chunk), lines + (chunk.count(b"\n") or chunk.count(b"\r"))
+            if not lines and size >= CHUNK:
+                raise InputError(f"{name} is not a table: its first {CHUNK:,} bytes hold no line end.")
+            check_limit(f"{name}, once decompressed,", lines - 1, "rows")
             check_limit(f"{name}, once decompressed,", size, "bytes")
         stream.seek(0)
         return stream.read(size)

@@ -82,6 +82,8 @@ _DATE, _CLOCK, _NUMBER = map(re.compile, (DATE, CLOCK, NUMBER))
 def shape(cell: str) -> str:
     """ "date", "clock", "number", "word", or "" for nothing."""
     cell = cell.strip(SPACES)
+    if cell.isascii() and cell.replace(".", "", 1).isdigit():
+        return "number"
     if cell.lower() in MISSING:
         return ""
     if _CLOCK.match(cell):

@@ -41,7 +41,8 @@ def lengthen(file: str, table: pa.Table, data: DataSpec, form: TableFormat, acco
         account.series = data.series or tuple(words)
     if not spread:
         account.refuse(f"{file} has no columns of numbers to unpivot. Remove data.wide.")
-    kept = [name for name in table.column_names if name not in {*spread, label, target}]
+    gone = {*spread, label, target}
+    kept = [name for name in table.column_names if name not in gone]
     kept = [name for name in kept if shapes.get(name) != "number" or name in named or is_time_name(name)]
     check_limit(f"{file}, once unpivoted,", len(table) * len(spread), "rows")
 

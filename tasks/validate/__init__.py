@@ -9,6 +9,7 @@ from nightcast.schemas.calendar import Calendar
 from nightcast.schemas.data import DataSpec
 from nightcast.schemas.layout import Layout
 from nightcast.schemas.panel import column
+from nightcast.schemas.study import MAX_HORIZON
 from nightcast.schemas.tables import panel_schema
 from nightcast.store.refs import Ref
 from nightcast.store.tables import write_table
@@ -38,7 +39,7 @@ def validate(out: Path, indexed: Ref, data: DataSpec, layout: Layout | None = No
     for key, other in others.items():
         if any(name in other for name in data.known):
             last = reach(other, account.tables[key].calendar, calendar, key == "future")
-            spans["end"] = spans["end"].clip(lower=last)
+            spans["end"] = spans["end"].clip(lower=min(last, spans["last"].max() + MAX_HORIZON))
 
     grid = lay_out(rows, spans, data, account)
     codes = grid["__series"].cat.codes.to_numpy()
@@ -93,10 +94,10 @@ def _as_panel(grid: pd.DataFrame, is_ahead: np.ndarray, calendar: Calendar, data
         times = calendar.times(np.arange(low, steps.max() + 1))[steps - low]
     else:
         times = calendar.times(steps)
-    panel = pd.DataFrame({"series": codes, "step": steps, "time": times}, copy=False)
+    panel = {"series": codes, "step": steps, "time": times}
     for name, role in data.roles.items():
         values = grid[name].mask(is_ahead) if role == "past" and is_ahead.any() else grid[name]
         if values.dtype == "category":
             values = values.cat.set_categories(sorted(values.dropna().unique()))
         panel[column(role, name)] = values
-    return panel_schema(panel.columns).validate(panel, inplace=True)
+    return panel_schema(panel).validate(pd.DataFrame(panel, copy=False), inplace=True)

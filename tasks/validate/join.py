@@ -30,7 +30,7 @@ def bring(
     """Add another table's columns to the grid. `is_ahead` marks the rows after a series' last target."""
     form, file = account.tables[key], str(other["__file"][0])
     names = [name for name in (data.known if key == "future" else data.roles) if name in other]
-    series = _match_series(other, grid, account.series, account.keys[key])
+    series = _match_series(other, grid, account.keys[key], account)
     codes, steps = pd.factorize(grid["__step"].to_numpy())
     if form.time and not form.time.columns:
         earliest = latest = np.zeros_like(steps)
@@ -90,12 +90,15 @@ def _usable_steps(
     return np.minimum(latest, own.floor(starts)), latest
 
 
-def _match_series(
-    other: pd.DataFrame, grid: pd.DataFrame, series: tuple[str, ...], keys: list[str]
-) -> np.ndarray:
+def _match_series(other: pd.DataFrame, grid: pd.DataFrame, keys: list[str], account: Account) -> np.ndarray:
     """Each grid row's series code in the other table, which may tell series apart by only some of the keys."""
-    labels = grid["__series"].cat.categories
+    labels, series = grid["__series"].cat.categories, account.series
     if tuple(keys) != series:
+        if keys and (labels.str.count("/") >= len(series)).any():
+            account.refuse(
+                f'{other["__file"][0]} cannot be matched to series whose names hold a "/". Give it all the '
+                "data.series columns."
+            )
         labels = pd.Index(["/".join(label.split("/")[series.index(key)] for key in keys) for label in labels])
     return other["__series"].cat.categories.get_indexer(labels)[grid["__series"].cat.codes.to_numpy()]
 

@@ -33,6 +33,13 @@ def settle_repeats(key: str, rows: pd.DataFrame, data: DataSpec, account: Accoun
     if starts.all():
         return rows
     names = [name for name in data.roles if name in rows]
+    if not names:
+        hint = account.repeat_hints.get(key)
+        advice = f"Column {hint}." if hint else "Name a target to see whether they conflict."
+        account.note(
+            "warning", f"{count((~starts).sum(), 'row')} repeat a time ({cite(rows, ~starts)}). {advice}"
+        )
+        return merge_runs(rows, starts, {})
     runs = np.cumsum(starts) - 1
     shared = np.bincount(runs)[runs] > 1
     differs = rows.loc[shared, names].groupby(runs[shared]).nunique() > 1

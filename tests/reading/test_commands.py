@@ -1,10 +1,13 @@
 import json
+import re
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from nightcast.cli.main import main
 from nightcast.schemas.data import DataSpec
+from nightcast.schemas.limits import LIMITS
 from nightcast.schemas.loading import load_study
 
 CONTENT = """\
@@ -60,3 +63,11 @@ def test_init_writes_a_study_that_loads_and_never_overwrites(tmp_path):
     assert main(arguments) == 2 and path.read_text() == text
     path.write_text(text.replace("  # past", "  past").replace("  # known", "  known"))
     assert (load_study(path).data.past[0], load_study(path).data.known) == ("Price", ("Promo",))
+
+
+def test_the_manual_lists_every_setting_and_limit():
+    page = (Path(__file__).parents[2] / "docs" / "your-data.md").read_text(encoding="utf-8")
+    table = page.partition("## Settings")[2]
+    assert set(re.findall(r"^\| `(\w+)` \|", table, re.MULTILINE)) == set(DataSpec.model_fields)
+    limits = (f"{LIMITS['bytes'] >> 30} GiB", f"{LIMITS['rows']:,}", f"{LIMITS['columns']:,}")
+    assert all(f"| {limit} |" in table for limit in limits)

@@ -157,7 +157,7 @@ def test_a_broken_file_is_refused_with_the_cause(refusal, content, message):
 @pytest.mark.parametrize(("unit", "most"), [("rows", 5), ("columns", 1), ("bytes", 400)])
 def test_limits_hold_after_decompression(refusal, monkeypatch, unit, most):
     monkeypatch.setitem(limits.LIMITS, unit, most)
-    assert f"more than {most} {unit}" in refusal(gzip.compress((PLAIN + "\n" * 1000).encode()))
+    assert f"more than {most} {unit}" in refusal(gzip.compress((PLAIN + " " * 1000).encode()))
 
 
 def test_a_column_for_each_series(read):

@@ -170,3 +170,18 @@ def test_no_row_depends_on_later_rows(read):
     content = frame(x=[1, None, None, 4, 5, None, 7, 8, 9, 10])
     whole, part = read(content, past="x").panel, read(content[:6], past="x").panel
     pd.testing.assert_frame_equal(whole[:6], part)
+
+
+def test_without_a_target_repeated_times_are_not_called_copies(read):
+    notes = read(pd.concat([frame(store=store) for store in "ab"]), target=()).notes
+    assert "set data.series to [store]" in notes and "Dropped" not in notes
+
+
+@pytest.mark.parametrize(
+    "settings", [{"wide": "series"}, {"target": "a", "resample": "2D", "aggregation": "mean"}]
+)
+def test_a_stored_layout_gives_recent_rows_their_old_steps(read, settings):
+    content = frame(a=range(10)).rename(columns={"y": "b"})
+    whole = read(content, **settings)
+    recent = read(content[8:], whole.layout, **settings).panel
+    pd.testing.assert_frame_equal(recent, whole.panel[whole.panel["time"] >= DAYS[8]].reset_index(drop=True))
