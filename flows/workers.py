@@ -7,6 +7,7 @@ import os
 import tempfile
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -18,6 +19,8 @@ from nightcast.models import worker
 from nightcast.schemas.errors import TrainingError
 
 T = TypeVar("T")
+
+warnings.filterwarnings("ignore", "A worker was restarted|A worker stopped", module="loky")
 
 
 class Workers:
@@ -65,8 +68,8 @@ class Workers:
             "OMP_NUM_THREADS": str(self._threads),
             "OPENBLAS_NUM_THREADS": "1",
             "TF_CPP_MIN_LOG_LEVEL": "3",
-            # loky restarts a worker that has grown by 300 MB, which importing TensorFlow alone exceeds.
-            "LOKY_MAX_MEMORY_LEAK_SIZE": "3e9",
+            # TensorFlow never frees compiled programs, so loky replaces a worker that has grown this much.
+            "LOKY_MAX_MEMORY_LEAK_SIZE": "1e9",
         }
         executor = ProcessPoolExecutor(
             1, initializer=_prepare, initargs=(os.getpid(), self._threads), env=settings

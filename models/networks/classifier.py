@@ -28,7 +28,7 @@ def fit_network(folder: Path, spec: ModelSpec, inputs: np.ndarray, labels: np.nd
             facts = describe(network, run_epochs(network, examples, len(labels), spec, "cross_entropy"), [])
         else:
             steps = int(np.clip(30 * len(labels) // BATCH_SIZE, LEAST_STEPS, MOST_STEPS))
-            trainer = careful_trainer(network, examples, spec, "cross_entropy")
+            trainer = careful_trainer(network, examples, spec, "cross_entropy", steps)
             _, facts = stop_early(network, trainer, *hold_out(labels, spec.seed), spec, steps)
         network.save(folder / FILE)
     return facts

@@ -4,7 +4,7 @@ The spec's layers read the centred window (a recurrent or convolutional stack re
 summary is spread over the leads, where one small shared network joins it with each lead's own inputs.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -31,7 +31,7 @@ WIDTH = 48
 LEADS_AN_EXAMPLE = 12
 MOST_KNOTS = 24
 MOST_EPOCHS = 30
-MOST_SEGMENTS = 16
+MOST_SEGMENTS = 8
 # The share of the steps that early stopping chose that is added whenever new rows are learned.
 TOP_UP = 0.3
 
@@ -50,27 +50,37 @@ class Residual:
 
     @classmethod
     def fit(cls, training: Training, spec: ModelSpec, problem: Problem, parent: Self | None) -> Self:
+        if (
+            parent and not parent.steps
+        ):  # the network had nothing to add, so only the ridge learns the new rows
+            return replace(parent, ridge=Ridge.fit(training, spec, problem, parent.ridge))
         ridge = (
             Ridge.fit(training, spec, problem, parent.ridge)
             if parent
             else Ridge.tuned(training, spec, problem)
         )
         windows = sample_for_features(training.grid, training.everything, spec, problem)
+        if parent:
+            seen = int(TOP_UP * parent.steps) * (spec.batch_size or BATCH_SIZE)
+            windows = windows.thinned(max(seen // 2, 1), np.random.default_rng(spec.seed))
         features = Features.of(windows, ridge)
+        examples, groups = _examples(features)
+        early, late = (
+            np.flatnonzero(np.isin(windows.offsets, part).repeat(groups))
+            for part in (training.train, training.holdout)
+        )
+        most = min(MOST_EPOCHS * -(-len(early) // BATCH_SIZE), BUDGETS[problem.effort].network_steps)
+        loss = spec.loss or ("mse" if problem.metric == "rmse" else "mae")
         with tensorflow_for(spec.seed):
             network = parent.network if parent else _build(spec, features)
-            loss = spec.loss or ("mse" if problem.metric == "rmse" else "mae")
-            examples, groups = _examples(features)
-            trainer = careful_trainer(network, examples, spec, loss)
-            if parent:
-                steps, facts = parent.steps, parent.facts
-            else:
-                early, late = (
-                    np.flatnonzero(np.isin(windows.offsets, part).repeat(groups))
-                    for part in (training.train, training.holdout)
-                )
-                most = min(MOST_EPOCHS * -(-len(early) // BATCH_SIZE), BUDGETS[problem.effort].network_steps)
-                steps, facts = stop_early(network, trainer, early, late, spec, most)
+            trainer = careful_trainer(
+                network, examples, spec, loss, int(TOP_UP * parent.steps) if parent else most
+            )
+            steps, facts = (
+                (parent.steps, parent.facts)
+                if parent
+                else stop_early(network, trainer, early, late, spec, most)
+            )
             if TOP_UP * steps >= 3:
                 top_up(network, trainer, groups * len(windows), spec, int(TOP_UP * steps))
         return cls(ridge, network, steps, facts)

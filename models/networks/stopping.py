@@ -6,17 +6,19 @@ import numpy as np
 from nightcast.models import worker
 from nightcast.models.interface import Facts
 from nightcast.models.networks.stored import describe
-from nightcast.models.networks.trainer import Examples, Loss, Trainer
+from nightcast.models.networks.trainer import STEPS_WORTH_COMPILING, Examples, Loss, Trainer
 from nightcast.schemas.models import ModelSpec
 
 BATCH_SIZE = 64
 LEARNING_RATE = 3e-3
 ROUNDS = 15
-PATIENCE = 4
+PATIENCE = 3
 HOLDOUT_EXAMPLES = 2000
 
 
-def careful_trainer(network: keras.Model, examples: Examples, spec: ModelSpec, loss: Loss) -> Trainer:
+def careful_trainer(
+    network: keras.Model, examples: Examples, spec: ModelSpec, loss: Loss, steps: int
+) -> Trainer:
     return Trainer(
         network,
         examples,
@@ -26,6 +28,7 @@ def careful_trainer(network: keras.Model, examples: Examples, spec: ModelSpec, l
         batch_size=spec.batch_size or BATCH_SIZE,
         clip_norm=1.0,
         average=0.99,
+        compiled=steps > STEPS_WORTH_COMPILING,
     )
 
 

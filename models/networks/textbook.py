@@ -13,7 +13,7 @@ from nightcast.models.grid import Grid
 from nightcast.models.interface import Facts, Training, lookback_of
 from nightcast.models.networks.plain import build_plain
 from nightcast.models.networks.stored import FILE, describe, load_network, tensorflow_for
-from nightcast.models.networks.trainer import Examples, Loss, Trainer, predict
+from nightcast.models.networks.trainer import STEPS_WORTH_COMPILING, Examples, Loss, Trainer, predict
 from nightcast.models.sequences import sequence_rows
 from nightcast.schemas.models import PLAIN_BATCH_SIZE, PLAIN_EPOCHS, ModelSpec
 from nightcast.schemas.plan import Problem
@@ -68,15 +68,17 @@ def run_epochs(
     network: keras.Model, examples: Examples, count: int, spec: ModelSpec, loss: Loss
 ) -> list[float]:
     """Train on shuffled batches as stock `fit` does, and return each epoch's loss."""
+    epochs, size = spec.epochs or PLAIN_EPOCHS, min(spec.batch_size or PLAIN_BATCH_SIZE, count)
     trainer = Trainer(
         network,
         examples,
         optimizer=spec.optimizer,
         learning_rate=spec.learning_rate,
         loss=loss,
-        batch_size=min(spec.batch_size or PLAIN_BATCH_SIZE, count),
+        batch_size=size,
+        compiled=spec.kind != "mlp" or epochs * count / size > STEPS_WORTH_COMPILING,
     )
-    rng, epochs, losses = np.random.default_rng(spec.seed), spec.epochs or PLAIN_EPOCHS, []
+    rng, losses = np.random.default_rng(spec.seed), []
     for epoch in range(epochs):
         losses.append(trainer.train(rng.permutation(count)))
         worker.report_progress((epoch + 1) / epochs)

@@ -30,6 +30,8 @@ Tensors = list[tf.Tensor]
 # Every call has the same shapes, so that nothing is traced or compiled twice.
 STEPS_A_CALL = 256
 INFERENCE_ROWS = 128
+# For a light network: one without recurrence, or with a few steps of it.
+STEPS_WORTH_COMPILING = 4000
 
 
 @dataclass
@@ -44,7 +46,8 @@ class Trainer:
     """Updates a network's own weights, batch by batch. NaN targets are left out of the loss.
 
     `clip_norm` bounds the norm of all gradients together. `average` is the momentum of a moving
-    average of the weights, which `loss` and `weights` then use.
+    average of the weights, which `loss` and `weights` then use. Compiling takes seconds, which a
+    short or light job never earns back.
     """
 
     def __init__(
@@ -58,6 +61,7 @@ class Trainer:
         batch_size: int,
         clip_norm: float | None = None,
         average: float | None = None,
+        compiled: bool = True,
     ) -> None:
         self._network, self._fast = network, FastNetwork(network)
         self._gather, self._loss, self._batch_size = examples.gather, loss, batch_size
@@ -75,9 +79,9 @@ class Trainer:
         # One part: the whole loop is one XLA program. Several: TensorFlow's executor runs the loop,
         # and a program for each part side by side. A GPU gets no XLA, which would bypass cuDNN.
         whole = self._parts == 1 and self._separable
-        self._run = tf.function(self._steps, jit_compile=whole, autograph=False)
-        self._run_part = tf.function(self._part_with, jit_compile=True, autograph=False)
-        self._run_update = tf.function(self._update, jit_compile=not has_gpu(), autograph=False)
+        self._run = tf.function(self._steps, jit_compile=compiled and whole, autograph=False)
+        self._run_part = tf.function(self._part_with, jit_compile=compiled, autograph=False)
+        self._run_update = tf.function(self._update, jit_compile=compiled and not has_gpu(), autograph=False)
         self._run_score = tf.function(self._score, autograph=False)
 
     def train(self, order: np.ndarray, learning_rate: float | None = None) -> float:
