@@ -47,7 +47,7 @@ def draw_leads(gallery: Gallery, run: Published) -> None:
     measure = metric if own[metric].notna().any() else "mae"
     with gallery.plot("leads", "Error by lead", "Lower is better.") as axes:
         draw_error_by_lead(axes, models, measure, COLUMNS[measure][0])
-    if "coverage_80" in run.scores:
+    if "coverage_80" in own and own["coverage_80"].notna().any():
         caption = "The dotted lines are the aim. Below its line, an interval is too narrow."
         with gallery.plot("leads", "Interval coverage by lead", caption) as axes:
             draw_coverage(axes, own)

@@ -32,6 +32,13 @@ def number(value: float | None) -> str:
     return numbers([value])[0]
 
 
+def abbreviated(value: float) -> str:
+    """A round number in few letters, with all its digits: close ticks on a high level must differ."""
+    units = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
+    size, unit = next(((size, unit) for size, unit in units if abs(value) >= size), (1, ""))
+    return signed(f"{round(value / size, 15):z.12g}{unit}")
+
+
 def signed(text: str) -> str:
     return text.replace("-", "−")
 

@@ -14,9 +14,10 @@ from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, MaxNLocator, ScalarFormatter
+from matplotlib.ticker import MaxNLocator, ScalarFormatter
 from PIL import Image
 
+from nightcast.reports.formats import abbreviated
 from nightcast.reports.lettering import FONT
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
@@ -42,7 +43,6 @@ STYLE = {
     "axes.axisbelow": True,
     "axes.xmargin": 0.015,
     "axes.formatter.useoffset": False,
-    "axes.formatter.limits": (-4, 7),
     "grid.color": "#e4e7eb",
     "xtick.color": "#52606d",
     "ytick.color": "#52606d",
@@ -110,11 +110,9 @@ def whole_axis(axis: Axis) -> None:
 def _arrange(axes: Axes) -> None:
     """Margins from the labels' lengths: a layout engine would draw every plot twice."""
     for axis in (axes.xaxis, axes.yaxis):
-        if (
-            type(axis.get_major_formatter()) is ScalarFormatter
-            and max(map(abs, axis.get_view_interval())) >= 1e5
-        ):
-            axis.set_major_formatter(EngFormatter(sep=""))
+        size = max(map(abs, axis.get_view_interval()))
+        if type(axis.get_major_formatter()) is ScalarFormatter and not 1e-3 <= size < 1e5:
+            axis.set_major_formatter(lambda value, _: abbreviated(value))
     ticks = axes.yaxis.get_major_formatter().format_ticks(list(axes.yaxis.get_majorticklocs()))
     left = 0.34 + 0.083 * max(map(len, ticks), default=0)
     top = 0.12

@@ -13,7 +13,8 @@ def lettered(name: str, otherwise: str, most: int = 32) -> str:
     text = " ".join(unicodedata.normalize("NFC", name).split())
     if not text or any(ord(c) not in _glyphs() or unicodedata.bidirectional(c) in ("R", "AL") for c in text):
         return otherwise
-    return text if len(text) <= most else text[: most - 1] + "…"
+    # Long names often differ only in their ends.
+    return text if len(text) <= most else f"{text[: most - 6]}…{text[-5:]}"
 
 
 @cache

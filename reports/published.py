@@ -47,8 +47,3 @@ class Published(RunResult):
     @cached_property
     def horizon(self) -> int:
         return int(self.forecast["lead"].max())
-
-    @property
-    def scores(self) -> dict[str, float]:
-        """The selected model's, on the test period."""
-        return self.metrics["models"][self.selected]["test"]

@@ -2,6 +2,7 @@
 
 import itertools
 import shutil
+import warnings
 from dataclasses import dataclass
 from html.parser import HTMLParser
 from pathlib import Path
@@ -70,7 +71,10 @@ class Reported(RunResult):
         return Reported(folder, self.history)
 
     def write(self):
-        write_report(self.folder, self.history)
+        with warnings.catch_warnings():
+            # matplotlib warns of every glyph that it draws as an empty box.
+            warnings.filterwarnings("error", "Glyph")
+            write_report(self.folder, self.history)
         return self
 
 

@@ -8,9 +8,6 @@ from sklearn.metrics import precision_recall_fscore_support
 
 from nightcast.store.files import write_json
 
-# matplotlib warns of every glyph that it draws as an empty box.
-pytestmark = pytest.mark.filterwarnings("error:Glyph")
-
 
 def figures(cells):
     return [float(re.sub("[,%]", "", cell).replace("−", "-")) for cell in cells]
@@ -120,6 +117,15 @@ def test_a_constant_series_in_row_order_with_no_intervals(published):
     assert "There are no intervals" in run.page.text
     assert run.page.table("ahead").columns.tolist() == ["Time", "Forecast"]
     assert figures(run.page.table("ahead")["Forecast"]) == [5]
+
+
+def test_a_forecast_by_a_stand_in_is_shown_with_the_stand_ins_error(hourly, tmp_path):
+    run = hourly.copy(tmp_path / "run")
+    run.record["forecast"]["model"] = "naive"
+    write_json(run.folder / "run.json", run.record)
+    text = run.write().page.text
+    assert "This forecast comes from naive, not ridge" in text
+    assert f"backtest of naive{run.metrics['models']['naive']['test']['mae']:.1f}" in text
 
 
 def test_a_network_shows_its_layers_and_loss_and_a_failure_is_told(classes, tmp_path):

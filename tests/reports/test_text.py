@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from nightcast.reports.formats import moments, numbers
+from nightcast.reports.formats import abbreviated, moments, numbers
 from nightcast.reports.lettering import lettered
 
 
@@ -22,6 +22,10 @@ def test_a_plot_carries_only_names_that_it_can_draw(name, drawn):
 
 def test_a_column_shares_its_decimals_but_hides_no_small_value():
     assert numbers([12.345, -1234.5, 20, 0.0004, None]) == ["12.35", "−1,234.50", "20.00", "0.0004", "–"]
+
+
+def test_close_ticks_on_a_high_level_differ():
+    assert [abbreviated(v) for v in (1e9, 1e9 + 500, -250_000, 0)] == ["1B", "1.0000005B", "−250k", "0"]
 
 
 def test_times_show_the_clock_only_where_one_needs_it():
