@@ -102,7 +102,9 @@ def _decode(file: str, raw: bytes, stated: str | None) -> tuple[bytes, str]:
 
 
 def _find_delimiter(head: str, earlier: str | None) -> str:
-    lines = [line for line in head.splitlines() if line.strip() and not line.startswith("#")]
+    lines = [
+        line for line in head.replace("\0", "").splitlines() if line.strip() and not line.startswith("#")
+    ]
     # The start has the header, which decimal commas do not confuse; the rest outweighs any titles.
     lines = [line[:400] for line in lines[:20] + lines[20 :: max(1, len(lines) // 60)]]
     sample = "\n".join(line + '"' * (line.count('"') % 2) for line in lines)[:DIALECT_CHARACTERS]

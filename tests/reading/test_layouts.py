@@ -68,6 +68,7 @@ SAME = {
     "unheaded dates": "y\n" + BODY,
     "index column": ",date,y\n" + "".join(f"{n},{line}" for n, line in enumerate(LINES)),
     "line break in a cell": "date,y,note\n" + BODY.replace("\n", ',"a\nb"\n'),
+    "padded with NUL": "date,y\n" + BODY.replace("\n", "\0\0\n"),
     "gzip": gzip.compress(PLAIN.encode()),
     "zip": zipped(PLAIN),
     "parquet": pd.DataFrame({"y": VALUES}, pd.DatetimeIndex(DAYS, name="date")).to_parquet(),
