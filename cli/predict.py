@@ -7,24 +7,20 @@ from pathlib import Path
 
 from nightcast.cli.options import studies_of
 from nightcast.cli.output import say, show_json, show_notes
-from nightcast.flows.predict import predict_study
+from nightcast.flows.predict import predict_study, predict_to_file
 from nightcast.flows.session import artifacts_folder
-from nightcast.store.exports import as_csv, export, refuse_to_overwrite
+from nightcast.store.exports import as_csv
 from nightcast.store.runs import StudyFolder
 
 
 def predict(options: Namespace) -> None:
     (study,) = studies_of(options)
+    folder = StudyFolder(artifacts_folder(options.artifacts) / study.name)
     if options.out:
-        refuse_to_overwrite(
-            Path(options.out), [*options.files, options.data or "", *study.data.path, *study.data.future]
-        )
-    prediction = predict_study(
-        study, StudyFolder(artifacts_folder(options.artifacts) / study.name), options.data
-    )
+        prediction = predict_to_file(study, folder, options.data, Path(options.out), options.files)
+    else:
+        prediction = predict_study(study, folder, options.data)
     show_notes((note.model_dump() for note in prediction.notes), error=True)
-    if options.out:
-        export(Path(options.out), prediction.table)
     if options.json:
         rows = prediction.table.to_json(orient="records", date_format="iso", double_precision=15)
         show_json({"model": prediction.model, "forecast": json.loads(rows)})

@@ -4,6 +4,8 @@ from argparse import Namespace
 from pathlib import Path
 
 from nightcast.cli.options import overrides_of
+from nightcast.cli.output import say
+from nightcast.cli.project import FILE, write_project
 from nightcast.schemas.errors import InputError
 from nightcast.schemas.loading import load_data
 
@@ -22,4 +24,10 @@ def init(options: Namespace) -> None:
     data, _ = load_data(options.files[0], overrides, options.data_dir)
     if not data.target:
         raise InputError("Name the column to forecast with --target. `nightcast inspect` lists the columns.")
-    init_command(data, overrides.get("horizon"), Path.cwd(), options.json)
+    project = write_project(
+        init_command(data, overrides.get("horizon"), Path.cwd(), options.json), options.artifacts
+    )
+    command = (
+        "nightcast serve" if project.name == FILE else f"prefect deploy --all --prefect-file {project.name}"
+    )
+    say(f"Its deployments are in {project.name}. To retrain every night: {command}", error=options.json)

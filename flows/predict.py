@@ -1,23 +1,26 @@
 """Forecast with a stored model. Nothing is trained or cached, so this needs no Prefect server."""
 
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
 
 from nightcast.models.bundle import Bundle
+from nightcast.schemas.data import FILE_KEYS
 from nightcast.schemas.errors import InputError
 from nightcast.schemas.panel import column, name_of
 from nightcast.schemas.reading import Note
 from nightcast.schemas.study import Study
-from nightcast.store.exports import FORECAST_COLUMNS
+from nightcast.store.exports import FORECAST_COLUMNS, export, refuse_to_overwrite
 from nightcast.store.refs import Ref
+from nightcast.store.registry import Registry
 from nightcast.store.runs import StudyFolder
 from nightcast.store.sources import Sources, gather_sources
 from nightcast.tasks.index import build_index
 from nightcast.tasks.ingest import ingest, read_rows
 from nightcast.tasks.issue import Issued, issue
+from nightcast.tasks.nightly.versions import load
 from nightcast.tasks.split.periods import limits
 from nightcast.tasks.validate import validate
 
@@ -30,8 +33,12 @@ class Prediction:
 
 
 def predict_study(study: Study, folder: StudyFolder, data: str | Path | None = None) -> Prediction:
-    """With `data`, that file takes the place of the study's own, and the study's `split` does not apply."""
-    model = stored_model(study, folder)
+    """Use the live model, else the latest run's.
+
+    With `data`, that file takes the place of the study's own, and the study's `split` does not apply.
+    """
+    state = Registry(folder.root).state() if study.task == "forecast" else None
+    model = Registry(folder.root).versions / state.champion if state else latest_model(study, folder)
     if data is not None:
         path = str(data) if "://" in str(data) else str(Path(data).expanduser().absolute())
         replaced = study.data.model_copy(update={"path": (path,), "test_path": ()})
@@ -39,10 +46,24 @@ def predict_study(study: Study, folder: StudyFolder, data: str | Path | None = N
     with tempfile.TemporaryDirectory(prefix="nightcast-") as scratch:
         sources = gather_sources(study.data, Path(scratch))
         predict = _classify if study.task == "classify" else _forecast
-        return predict(study, sources, model, Path(scratch))
+        ready = model
+        if state:
+            ready = load(Path(scratch) / "model", Ref.of(model), state.factors_for(state.champion)).folder
+        return replace(predict(study, sources, ready, Path(scratch)), model=model)
 
 
-def stored_model(study: Study, folder: StudyFolder) -> Path:
+def predict_to_file(
+    study: Study, folder: StudyFolder, data: str | None, out: Path, study_files: list[str]
+) -> Prediction:
+    refuse_to_overwrite(
+        out, [*study_files, data or "", *(f for key in FILE_KEYS for f in getattr(study.data, key))]
+    )
+    prediction = predict_study(study, folder, data)
+    export(out, prediction.table)
+    return prediction
+
+
+def latest_model(study: Study, folder: StudyFolder) -> Path:
     model = folder.latest.resolve() / "model"
     if not (model / ("fit.json" if study.task == "classify" else "model.json")).exists():
         raise InputError(

@@ -1,0 +1,162 @@
+"""The model registry of one study. Whoever writes here holds the study's lock.
+
+live                       a link to the current night; switching it is the only commit
+nights/TIME/               forecast.csv, report.html, decision.json and, in state/, what the next night needs
+registry/versions/vN/      model/, backtest/, sample/ and version.json; never changed
+registry/issued/N.parquet  every forecast that has been live; never changed or removed
+"""
+
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from nightcast.schemas.errors import InputError
+from nightcast.schemas.registry import Decision, State, Version, version_name, version_number
+from nightcast.store.files import aside, flush, list_digests, read_json, remove
+from nightcast.store.runs import new_folder, switch
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+STATE = "state/state.json"
+ISSUED = "state/issued.parquet"
+IDLE = "Nothing new in the data or the study, so there is nothing to do."
+
+
+@dataclass(frozen=True)
+class Registry:
+    root: Path  # <artifacts>/<name>
+
+    @property
+    def live(self) -> Path:
+        return self.root / "live"
+
+    @property
+    def versions(self) -> Path:
+        return self.root / "registry" / "versions"
+
+    @property
+    def issued(self) -> Path:
+        return self.root / "registry" / "issued"
+
+    def night(self) -> Path | None:
+        """The live night's own folder; if `live` has been deleted, the latest night's."""
+        nights = [self.live.resolve(), *sorted(self.root.glob("nights/[1-9]*"), reverse=True)]
+        return next((night for night in nights if (night / STATE).exists()), None)
+
+    def state(self) -> State | None:
+        night = self.night()
+        return State.read(night / STATE) if night else None
+
+    def required_state(self) -> State:
+        if state := self.state():
+            return state
+        raise InputError(
+            f'"{self.root.name}" has no live model in {self.root.parent}. '
+            "Start one with `nightcast retrain`, or point --artifacts at the folder that holds it."
+        )
+
+    def recover(self) -> None:
+        """Finish what a killed writer left undone. A forecast is filed only once it has gone live."""
+        for draft in self.root.glob("registry/*/.draft-*"):
+            remove(draft)
+        if not (night := self.night()):
+            return
+        if night != self.live.resolve():
+            switch(self.live, night)
+        record = self.issued / f"{State.read(night / STATE).issued:06d}.parquet"
+        if (night / ISSUED).exists() and not record.exists():
+            with aside(record) as draft:
+                shutil.copyfile(night / ISSUED, draft)
+                flush(draft)
+
+    @contextmanager
+    def committing(self) -> Iterator[Path]:
+        """Give an empty folder, and make it `live` once it is filled."""
+        with new_folder(self.root / "nights", self.live) as draft:
+            yield draft
+        self.recover()
+
+    def names(self) -> list[str]:
+        return sorted((path.name for path in self.versions.glob("v[0-9]*")), key=version_number)
+
+    def next_version(self, state: State) -> str:
+        """A name that no version has had, be it pruned or left by a night that was killed."""
+        state.versions = max([state.versions, *map(version_number, self.names())]) + 1
+        return version_name(state.versions)
+
+    def records(self) -> list[Path]:
+        return sorted(self.issued.glob("[0-9]*.parquet"))
+
+    def next_issue(self, state: State) -> int:
+        return max([state.issued, *(int(path.stem) for path in self.records())]) + 1
+
+    def version(self, name: str) -> Version:
+        return Version.read(self.versions / name / "version.json")
+
+    def has_networks(self, name: str) -> bool:
+        return any((self.versions / name).rglob("*.keras"))
+
+    def add(self, version: Version, parts: Mapping[str, Path]) -> None:
+        with aside(self.versions / version.name) as draft:
+            for name, part in parts.items():
+                (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                (shutil.copytree if part.is_dir() else shutil.copyfile)(part, draft / name)
+            version.model_copy(update={"files": list_digests(draft)}).write(draft / "version.json")
+            flush(draft)
+
+    def result(self, changed: bool) -> "NightResult":
+        return NightResult(self.live.resolve(), self.live, changed)
+
+    def prune(self, keep: int) -> list[str]:
+        """Remove all versions but the champion, the challenger and the last `keep` champions before."""
+        self.recover()
+        state = self.required_state()
+        needed = {state.champion, state.challenger, *state.earlier[-keep:]}
+        spare = [name for name in self.names() if name not in needed]
+        for name in spare:
+            # Renamed first, so that no version is ever half there.
+            remove((self.versions / name).rename(self.versions / f".draft-{name}"))
+        return spare
+
+
+@dataclass(frozen=True)
+class NightResult:
+    folder: Path  # the night's own folder, which stays as it is when a later one becomes `live`
+    live: Path
+    changed: bool  # false if there was nothing new, and this is an earlier night
+
+    @cached_property
+    def state(self) -> State:
+        return State.read(self.folder / STATE)
+
+    @cached_property
+    def record(self) -> dict[str, Any]:
+        """run.json"""
+        return read_json(self.folder / "run.json")
+
+    @cached_property
+    def decision(self) -> Decision:
+        decision = Decision.read(self.folder / "decision.json")
+        return decision if self.changed else decision.model_copy(update={"promoted": False, "reason": IDLE})
+
+    @property
+    def summary(self) -> str:
+        champion, revision = self.decision.champion, self.state.revision
+        if not self.changed:
+            return f"{IDLE} The forecast of {champion} stands."
+        what = f"revision {revision} of the forecast" if revision else "the forecast"
+        issued = (
+            f"{champion} issued {what}." if (self.folder / ISSUED).exists() else "The forecast is unchanged."
+        )
+        return f"{issued} {self.decision.reason}"
+
+    @cached_property
+    def forecast(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.read_parquet(self.folder / "details" / "forecast.parquet")

@@ -1,0 +1,69 @@
+"""Judge a challenger by the forecasts that it made in the champion's shadow."""
+
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from nightcast.models.origins import Origins
+from nightcast.models.scores import losses, mean_loss
+from nightcast.schemas.base import Document
+from nightcast.schemas.nightly import NightlySpec
+from nightcast.schemas.registry import State
+from nightcast.schemas.study import Metric
+from nightcast.tasks.nightly.ledger import KEY
+
+# With a short horizon, three origins would be a toss of a coin.
+LEAST_ORIGINS, LEAST_STEPS = 3, 10
+
+
+class Verdict(Document):
+    outcome: Literal["promote", "reject", "wait"] = "wait"
+    reason: str = ""
+
+
+def judge(
+    scored: pd.DataFrame, challenger: str, cutoff: int, metric: Metric, min_origins: int | None = None
+) -> Verdict:
+    """`scored` is the ledger with its actuals, and `cutoff` the last step that either model learned from."""
+    shadow = scored.loc[scored["shadow"] & (scored["version"] == challenger), [*KEY, "forecast"]]
+    live = scored[~scored["shadow"] & scored["actual"].notna() & (scored["step"] > cutoff)]
+    pairs = live.merge(shadow, on=KEY, suffixes=("", "_shadow"))
+    if not np.isfinite(shadow["forecast"]).all():
+        return Verdict(outcome="reject", reason=f"{challenger} has diverged: its forecasts are not finite.")
+    origins = pairs["night"].nunique()
+    if not is_enough(pairs, min_origins):
+        needed = min_origins or f"{LEAST_ORIGINS}, with {LEAST_STEPS} steps between them"
+        progress = f"{origins} of its origins are scored, and it needs {needed}"
+        return Verdict(outcome="wait", reason=f"{challenger} forecasts in the shadow: {progress}.")
+    own, rival = (mean_loss(errors(pairs, name, metric), metric) for name in ("forecast_shadow", "forecast"))
+    wins = own <= rival
+    reason = (
+        f"{challenger} is {'promoted' if wins else 'rejected'}: its {metric.upper()} was {own:.4g} against the champion's {rival:.4g}, "
+        f"over {origins} origins that neither trained on."
+    )
+    return Verdict(outcome="promote" if wins else "reject", reason=reason)
+
+
+def apply_verdict(state: State, verdict: Verdict, nightly: NightlySpec) -> Verdict:
+    """Promote or dismiss the challenger. Gives the verdict that took effect."""
+    if nightly.hold:
+        verdict = Verdict(outcome="reject", reason=f"nightly.hold keeps {state.champion} live.")
+    if state.challenger and verdict.outcome == "promote":
+        state.crown(state.challenger, verdict.reason)
+    elif verdict.outcome == "reject":
+        state.dismiss(verdict.reason)
+    return verdict
+
+
+def is_enough(scored: pd.DataFrame, min_origins: int | None = None) -> bool:
+    if min_origins:
+        return scored["night"].nunique() >= min_origins
+    steps = len(scored[["night", "lead"]].drop_duplicates())
+    return scored["night"].nunique() >= LEAST_ORIGINS and steps >= LEAST_STEPS
+
+
+def errors(scored: pd.DataFrame, column: str, metric: Metric) -> np.ndarray:
+    """[rows, 1] the same terms as selection minimises."""
+    actual = scored[["actual"]].to_numpy()
+    return losses(Origins(scored, scored["time"], actual, actual), scored[[column]].to_numpy(), metric)
