@@ -8,7 +8,6 @@ from typing import Any
 from prefect import Task
 from prefect.cache_policies import CachePolicy
 from prefect.context import TaskRunContext
-from prefect.utilities.annotations import quote
 
 from nightcast.flows.keys import key_parts
 from nightcast.store.cache import Cache, append_log
@@ -65,7 +64,7 @@ class Job:
         )
 
     def parameters(self, upstream: list[Any]) -> dict[str, Any]:
-        return {"job": quote(self), "upstream": upstream}
+        return {"job": self, "upstream": upstream}
 
 
 class _ContentPolicy(CachePolicy):

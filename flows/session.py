@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -28,6 +29,8 @@ Listener = Callable[[str, str, float | None], None]
 # Threads only wait for workers, so there can be one for every step in flight.
 TASK_THREADS = 64
 
+_body: ContextVar[Callable[[], Any]] = ContextVar("body")
+
 
 class Session:
     """Starts neither workers nor Prefect until a flow needs them."""
@@ -45,6 +48,7 @@ class Session:
         self.artifacts = artifacts_folder(artifacts)
         self.cache = Cache(self.artifacts / "cache")
         self.refresh = refresh
+        self.expects_networks = True  # if not, a worker imports TensorFlow only once it needs it
         self.listener: Listener = listener or (lambda study, step, fraction: None)
         self._studies, self._count = studies, workers
         self._workers: Workers | None = None
@@ -72,7 +76,7 @@ class Session:
                 local = [study for study in self._studies if not study.dask]
                 kinds = [kind for study in local for kind in _learned_kinds(study)]
                 preload = ["nightcast.tasks.train", "nightcast.tasks.forecast"]
-                if any(kind in NETWORKS for kind in kinds):
+                if self.expects_networks and any(kind in NETWORKS for kind in kinds):
                     preload.append("nightcast.models.networks.trainer")
                 self._workers = Workers(self._count or max(1, min(cpu_count(), len(kinds))), preload)
             return self._workers
@@ -103,7 +107,13 @@ class Session:
             if url:
                 wait_for_server(url)
                 stack.enter_context(temporary_settings({PREFECT_API_URL: url}))
-            return flow(name=name, flow_run_name=study.name, persist_result=False)(run)()
+            stack.callback(_body.reset, _body.set(run))
+            return flow(name=name, flow_run_name=study.name, persist_result=False)(_call_body)()
+
+
+def _call_body() -> Any:
+    # Dask pickles the flow with every task, so it cannot be a closure over the session.
+    return _body.get()()
 
 
 def artifacts_folder(artifacts: str | Path | None) -> Path:
