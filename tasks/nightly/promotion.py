@@ -39,8 +39,8 @@ def judge(
     own, rival = (mean_loss(errors(pairs, name, metric), metric) for name in ("forecast_shadow", "forecast"))
     wins = own <= rival
     reason = (
-        f"{challenger} is {'promoted' if wins else 'rejected'}: its {metric.upper()} was {own:.4g} against the champion's {rival:.4g}, "
-        f"over {origins} origins that neither trained on."
+        f"{challenger} is {'promoted' if wins else 'rejected'}: its {metric.upper()} was {own:.4g} "
+        f"against the champion's {rival:.4g}, over {origins} origins that neither trained on."
     )
     return Verdict(outcome="promote" if wins else "reject", reason=reason)
 
