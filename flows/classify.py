@@ -41,7 +41,8 @@ def classify_study(work: Work, study: Study, sources: Sources) -> Publication:
 
 
 def fit_classifiers(work: Work, study: Study, rows: Ref, parts: list[str], suffix: str) -> dict[str, Pending]:
-    specs = (study.models or AUTO) | {"majority": ModelSpec(kind="majority")}
+    chosen = study.models or {n: spec for n, spec in AUTO.items() if study.effort != "low" or n != "mlp"}
+    specs = chosen | {"majority": ModelSpec(kind="majority")}
     seen = work.run(take_parts, rows, parts, label=f"cut{suffix}")
     kinds = {name: scaler_for(spec, study.scaler) for name, spec in specs.items()}
     scaled = {

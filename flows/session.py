@@ -91,6 +91,7 @@ class Session:
             from prefect import flow
             from prefect.settings import PREFECT_API_URL, temporary_settings
 
+            from nightcast.flows import fitting  # noqa: F401  (the steps' libraries load while the server starts)
             from nightcast.flows.work import Work
 
         def run() -> T:
@@ -133,7 +134,7 @@ def inside_flow() -> bool:
 
 def _learned_kinds(study: Study) -> list[str]:
     if study.models is None:
-        return ["ridge", "trees", "mlp", "gru"]
+        return ["ridge", "trees"] if study.effort == "low" else ["ridge", "trees", "mlp", "gru"]
     return [spec.kind for spec in study.models.values() if spec.kind not in LOCAL]
 
 

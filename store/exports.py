@@ -1,5 +1,6 @@
 """Tables that people open in a spreadsheet."""
 
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TextIO
 
@@ -21,8 +22,11 @@ def export(path: Path, table: pd.DataFrame) -> None:
 
 
 def refuse_to_overwrite(path: Path, inputs: list[str]) -> None:
-    if path.is_dir() or path.resolve() in {Path(name).resolve() for name in inputs}:
-        raise InputError(f"--out {path} is a folder or one of the study's own files. Name a new file.")
+    own = [Path(name).resolve() for name in inputs]
+    if path.is_dir() or any(
+        path.resolve() == name or fnmatchcase(str(path.resolve()), str(name)) for name in own
+    ):
+        raise InputError(f"--out {path} is a folder, or is among the study's own files. Name a new file.")
 
 
 def as_csv(table: pd.DataFrame, target: Path | TextIO) -> None:

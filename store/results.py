@@ -1,6 +1,6 @@
 """A published run, as Python callers get it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,16 +13,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class RunResult:
-    folder: Path  # the run's own folder, which stays as it is when a later run becomes `latest`
+    folder: Path  # the run's own, which stays as it is until several later runs have been published
+    metrics: dict[str, Any] = field(init=False, repr=False)
+    record: dict[str, Any] = field(init=False, repr=False)  # run.json
 
-    @cached_property
-    def metrics(self) -> dict[str, Any]:
-        return read_json(self.folder / "metrics.json")
-
-    @cached_property
-    def record(self) -> dict[str, Any]:
-        """run.json"""
-        return read_json(self.folder / "run.json")
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "metrics", read_json(self.folder / "metrics.json"))
+        object.__setattr__(self, "record", read_json(self.folder / "run.json"))
 
     @property
     def selected(self) -> str:

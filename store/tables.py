@@ -9,6 +9,12 @@ import pyarrow.parquet as pq
 
 def write_table(path: Path, frame: pd.DataFrame) -> None:
     table = pa.Table.from_pandas(frame, preserve_index=False)
+    # A column that cannot hold nulls is written a third faster.
+    table = table.cast(
+        pa.schema(
+            [f.with_nullable(table[f.name].null_count > 0) for f in table.schema], table.schema.metadata
+        )
+    )
     # Steps and times advance evenly, so their differences take almost no room.
     counters = [
         field.name for field in table.schema if field.type == pa.int64() or pa.types.is_timestamp(field.type)
@@ -17,6 +23,7 @@ def write_table(path: Path, frame: pd.DataFrame) -> None:
         table,
         path,
         compression="none",
+        write_batch_size=2**16,
         use_dictionary=[field.name for field in table.schema if pa.types.is_dictionary(field.type)],
         column_encoding=dict.fromkeys(counters, "DELTA_BINARY_PACKED"),
         write_statistics=["step"] if "step" in frame else False,

@@ -15,6 +15,7 @@ from nightcast.models.predictor import Fit
 from nightcast.models.scores import Scores, losses, mean_loss
 from nightcast.models.significance import SIGNIFICANT, p_value
 from nightcast.schemas.choice import Choice, Selection
+from nightcast.schemas.models import ENSEMBLE
 from nightcast.schemas.study import Metric
 from nightcast.store.files import write_json
 from nightcast.store.refs import Ref
@@ -65,7 +66,7 @@ def evaluate(
                 models[name]["baseline_series"] = _stood_in(at, [tested[member] for member in choice.weights])
         if tables:
             path = out / ("backtest.parquet" if period == "test" else "details/fitted.parquet")
-            pq.write_table(pa.concat_tables(tables), path, use_dictionary=list(TEXT))
+            pq.write_table(pa.concat_tables(tables), path, use_dictionary=list(TEXT), row_group_size=2**18)
         if by_lead:
             pd.concat(by_lead).to_parquet(out / "details/by_lead.parquet", index=False)
             pd.concat(by_series).to_parquet(out / "details/by_series.parquet", index=False)
@@ -81,20 +82,17 @@ def verdict(name: str, test: dict[str, float], metric: Metric) -> str:
     if name == "naive":
         return "No model has shown that it beats repeating the last value, so the forecast repeats the last value."
     skill, chance = test.get("skill", 0.0), test.get("p_value")
-    size = f"its test {metric.upper()} is {abs(skill):.1%}"
-    if skill <= 0:
-        return (
-            f"Repeating the last value does better than {name}: {size} higher."
-            if skill
-            else (f"{name} does no better than repeating the last value.")
-        )
+    model = "the ensemble" if name == ENSEMBLE else f"the {name} model"
+    error = f"its test error ({metric.upper()}) is {abs(skill):.1%}"
+    if skill < 0:
+        return f"Repeating the last value does better than {model}: {error} higher."
+    if skill == 0:
+        return f"Repeating the last value does as well as {model}."
     if chance is None:
-        return (
-            f"The test period is too short to tell {name} from repeating the last value, though {size} lower."
-        )
+        return f"The test period is too short to tell {model} from repeating the last value; {error} lower."
     if chance >= SIGNIFICANT:
-        return f"{name} is not clearly better than repeating the last value: {size} lower, which could be chance."
-    return f"{name} beats repeating the last value: {size} lower, which is more than chance would give."
+        return f"T{model[1:]} is not clearly better than repeating the last value: {error} lower, perhaps by chance."
+    return f"T{model[1:]} beats repeating the last value: {error} lower, too much to be chance."
 
 
 def _describe(choice: Choice, fits: dict[str, list[Ref]]) -> dict[str, Any]:

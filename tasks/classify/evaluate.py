@@ -47,7 +47,7 @@ def evaluate_classifiers(
         wins > defeats and bdtr(defeats, wins + defeats, 0.5) < SIGNIFICANT
     )  # McNemar's exact test
     verdict = (
-        f"{selected} labels {right.mean():.1%} of the test rows correctly, "
+        f"The {selected} model labels {right.mean():.1%} of the test rows correctly, "
         f"{'clearly more than' if skilful else 'which is not clearly more than'} the {guessed.mean():.1%} "
         "of always naming the commonest class."
     )

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pandera.pandas as pa
 
 from nightcast.schemas.base import Document
 from nightcast.schemas.data import DataSpec
@@ -17,6 +16,7 @@ from nightcast.store.tables import drop_unused_categories
 from nightcast.tasks.cut import HISTORY
 from nightcast.tasks.ingest import read_rows
 from nightcast.tasks.step import step
+from nightcast.tasks.validate.values import value_problems
 
 DEFAULT_SHARE = 0.2
 MOST_CLASSES = 200
@@ -58,7 +58,10 @@ def partition(out: Path, table: Ref, data: DataSpec, split: SplitSpec, seed: int
         raise InputError("No row is left to test on. Give more rows of each class, or raise split.test.")
 
     names = [*data.past, *data.known, *data.static] or _usable(rows[part == "train"], target, notes)
-    _check_finite(rows, names)
+    if problems := value_problems(
+        rows, data.model_copy(update={"target": (), "past": tuple(names), "known": (), "static": ()})
+    ):
+        raise InputError("\n".join(problems))
     inputs = pd.DataFrame({column("past", name): _typed(rows[name]) for name in names})
     notes += _giveaways(inputs[part == "train"], labels[part == "train"])
     inputs.assign(row=rows["__row"], part=part, label=labels).to_parquet(out / "rows.parquet", index=False)
@@ -111,21 +114,6 @@ def _usable(rows: pd.DataFrame, target: str, notes: list[Note]) -> list[str]:
 def _typed(values: pd.Series) -> pd.Series:
     numeric = pd.api.types.is_numeric_dtype(values)
     return values.astype(float) if numeric else values.astype("str").astype("category")
-
-
-def _check_finite(rows: pd.DataFrame, names: list[str]) -> None:
-    finite = pa.Column(checks=pa.Check(lambda values: ~np.isinf(values), n_failure_cases=3), nullable=True)
-    try:
-        pa.DataFrameSchema({n: finite for n in names if pd.api.types.is_float_dtype(rows[n])}).validate(
-            rows, lazy=True
-        )
-    except pa.errors.SchemaErrors as errors:
-        raise InputError(
-            "\n".join(
-                f'{rows.at[row, "__file"]}, line {rows.at[row, "__line"]}: "{name}" is {value}. Mend or empty the cell.'
-                for name, value, row in errors.failure_cases[["column", "failure_case", "index"]].to_numpy()
-            )
-        ) from None
 
 
 def _giveaways(inputs: pd.DataFrame, labels: pd.Series) -> list[Note]:

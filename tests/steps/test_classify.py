@@ -45,3 +45,9 @@ def test_a_row_number_is_no_input_and_a_column_that_gives_the_label_away_is_name
 def test_a_number_is_not_taken_for_classes(inline, daily):
     with pytest.raises(InputError, match="task: forecast"):
         inline(daily(), task="classify")
+
+
+def test_an_infinite_input_is_refused_with_its_line(inline, iris):
+    iris.iloc[4, 0] = np.inf
+    with pytest.raises(InputError, match=r"(?s)sepal length.*line 6|line 6.*sepal length"):
+        classify(inline, iris)
