@@ -18,22 +18,25 @@ FEW_KNOWN = 12
 
 @dataclass(frozen=True)
 class Features:
-    """forecast = base + scale × correction"""
+    """forecast = base + unit × correction"""
 
     windows: Windows
     base: np.ndarray  # [n, H]
+    unit: np.ndarray  # [n, 1] half the error to expect of the base: where Huber's loss turns linear
     context: np.ndarray  # [n, C]
     leads: np.ndarray  # [n, H, F]
 
     @classmethod
     def of(cls, windows: Windows, ridge: Ridge) -> Self:
         base = ridge.apply(windows)
-        return cls(windows, base, _context(windows), _by_lead(windows, base))
+        return cls(
+            windows, base, 0.5 * ridge.error * windows.scale, _context(windows), _by_lead(windows, base)
+        )
 
     @property
     def corrections(self) -> np.ndarray:
         """[n, H] what a model should have said."""
-        return (self.windows.actual - self.base) / self.windows.scale
+        return (self.windows.actual - self.base) / self.unit
 
     @property
     def importance(self) -> np.ndarray:
@@ -42,7 +45,7 @@ class Features:
         return scale if self.windows.problem.metric == "rmse" else np.ones_like(scale)
 
     def corrected(self, corrections: np.ndarray) -> np.ndarray:
-        return self.base + self.windows.scale * corrections.reshape(self.base.shape)
+        return self.base + self.unit * corrections.reshape(self.base.shape)
 
 
 def sample_for_features(grid: Grid, offsets: np.ndarray, spec: ModelSpec, problem: Problem) -> Windows:

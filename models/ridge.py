@@ -1,6 +1,6 @@
 """A linear map from a window to all its leads, shared by every series and target."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -14,6 +14,7 @@ from nightcast.schemas.models import ModelSpec
 from nightcast.schemas.plan import Problem
 
 PENALTIES = (1e-4, 1e-3, 1e-2, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 1e3)
+ALIKE = 0.003
 MOST_LAGS = 384
 KNOWN_COLUMNS = 128
 ROBUST_PASSES = 4
@@ -27,6 +28,7 @@ class Ridge:
     problem: Problem
     weights: np.ndarray  # [inputs, H]
     penalty: float
+    error: float  # its mean absolute error on its training windows, in units of their scale
 
     @property
     def facts(self) -> Facts:
@@ -34,8 +36,9 @@ class Ridge:
 
     @classmethod
     def fit(cls, training: Training, spec: ModelSpec, problem: Problem, parent: Self | None) -> Self:
-        penalty = (parent or cls.tuned(training, spec, problem)).penalty
-        return cls.solved(sample(training.grid, training.everything, spec, problem), penalty)
+        earlier = parent or cls.tuned(training, spec, problem)
+        refitted = cls.solved(sample(training.grid, training.everything, spec, problem), earlier.penalty)
+        return replace(refitted, error=earlier.error)  # models that correct this one go on in the same unit
 
     @classmethod
     def tuned(cls, training: Training, spec: ModelSpec, problem: Problem) -> Self:
@@ -50,20 +53,28 @@ class Ridge:
         losses = [
             np.nanmean(np.abs(inputs @ system.solve(penalty) - targets) ** power) for penalty in PENALTIES
         ]
-        penalty = PENALTIES[int(np.argmin(losses))]
-        return cls(spec, problem, system.solve_robustly(penalty), penalty)
+        # One short holdout cannot tell close penalties apart, so take the middle of those that it rates alike.
+        alike = np.array(PENALTIES)[np.array(losses) <= min(losses) * (1 + ALIKE * power)]
+        penalty = float(np.exp(np.log(alike).mean()))
+        return cls._from(system, penalty)
 
     @classmethod
     def solved(cls, windows: Windows, penalty: float) -> Self:
-        return cls(windows.spec, windows.problem, _System(windows).solve_robustly(penalty), penalty)
+        return cls._from(_System(windows), penalty)
+
+    @classmethod
+    def _from(cls, system: "_System", penalty: float) -> Self:
+        windows, weights = system.windows, system.solve_robustly(penalty)
+        error = np.nanmean(np.abs(system.inputs @ weights - system.targets) * _unit(windows) / windows.scale)
+        return cls(windows.spec, windows.problem, weights, penalty, max(float(error), 1e-3))
 
     @classmethod
     def load(cls, folder: Path, spec: ModelSpec, problem: Problem) -> Self:
         with np.load(folder / "ridge.npz") as stored:
-            return cls(spec, problem, stored["weights"], float(stored["penalty"]))
+            return cls(spec, problem, stored["weights"], float(stored["penalty"]), float(stored["error"]))
 
     def save(self, folder: Path) -> None:
-        np.savez(folder / "ridge.npz", weights=self.weights, penalty=self.penalty)
+        np.savez(folder / "ridge.npz", weights=self.weights, penalty=self.penalty, error=self.error)
 
     def forecast(self, grid: Grid, offsets: np.ndarray) -> np.ndarray:
         windows = Windows.at(grid, offsets, self.spec, self.problem)
@@ -85,7 +96,7 @@ class _System:
     """The normal equations, factorised once for every penalty and every pass."""
 
     def __init__(self, windows: Windows) -> None:
-        self.inputs, self.targets = _inputs(windows), _targets(windows)
+        self.windows, self.inputs, self.targets = windows, _inputs(windows), _targets(windows)
         self.robust = windows.problem.metric != "rmse"
         self.seen = ~np.isnan(self.targets)
         count = len(self.inputs)

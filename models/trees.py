@@ -126,7 +126,7 @@ def _settings(spec: ModelSpec, problem: Problem, rows: int) -> dict[str, Any]:
     loss = (
         {"objective": "l2"}
         if problem.metric == "rmse"
-        else {"objective": "huber", "alpha": 0.3, "metric": "l1"}
+        else {"objective": "huber", "alpha": 1.0, "metric": "l1"}
     )
     return loss | {
         "learning_rate": spec.learning_rate or (0.05 if problem.metric == "rmse" else 0.2),

@@ -70,7 +70,7 @@ class Residual:
             for part in (training.train, training.holdout)
         )
         most = min(MOST_EPOCHS * -(-len(early) // BATCH_SIZE), BUDGETS[problem.effort].network_steps)
-        loss = spec.loss or ("mse" if problem.metric == "rmse" else "mae")
+        loss = spec.loss or ("mse" if problem.metric == "rmse" else "huber")
         with tensorflow_for(spec.seed):
             network = parent.network if parent else _build(spec, features)
             trainer = careful_trainer(
