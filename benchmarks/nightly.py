@@ -126,7 +126,7 @@ class Replay:
             "training": trained[0] if trained else "none",
             "events": [event.event for event in events],
             "registry_mb": kept,
-            "other_mb": megabytes(session.artifacts) - kept,
+            "other_mb": round(megabytes(session.artifacts) - kept, 1),
         }
 
 

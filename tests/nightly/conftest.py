@@ -27,7 +27,8 @@ class Feed:
         self.registry = Registry(folder / "artifacts" / "load")
         self.mark = uuid.uuid4().hex
         rng, hours = np.random.default_rng(0), np.arange(100 * 24)
-        temperature = 15 + np.repeat(rng.normal(0, 3, 100), 24) + rng.normal(0, 0.5, len(hours))
+        daily = 10 + 3 * np.abs(rng.choice([-1, 1], 100).cumsum() % 6 - 3)  # up or down by 3 every day
+        temperature = np.repeat(daily, 24) + rng.normal(0, 0.5, len(hours))
         load = 500 + 80 * np.sin(hours * np.pi / 12) + 6 * temperature + rng.normal(0, 4, len(hours))
         times = pd.date_range(start, periods=len(hours), freq="h", tz=zone).tz_localize(None)
         self.rows = pd.DataFrame({"time": times, "temperature": temperature.round(2), "load": load.round(2)})

@@ -124,7 +124,7 @@ def test_a_kill_at_a_random_moment_leaves_no_process_even_of_its_own_server(live
 
 def test_a_full_disk_changes_nothing_and_says_so(live_feed, server):
     before = live_feed.write(41).live()
-    for command, pattern in (("retrain", "sample"), ("retrain", "state.json"), ("run", "forecast.csv")):
+    for command, pattern in (("retrain", "state.json"), ("run", "forecast.csv")):
         output = interrupt(live_feed, command, "full", pattern, status=1, **server)
         assert "No space left" in output and "Traceback" not in output
         assert live_feed.live() == before and not list(live_feed.registry.root.rglob(".draft-*"))

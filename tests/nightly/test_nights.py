@@ -126,7 +126,7 @@ def test_promotion_rollback_and_prune(feed, capsys):
     assert cli(feed, "history", "--json") == 0
     history = json.loads(capsys.readouterr().out)
     assert [(version["name"], version["role"]) for version in history["versions"]] == [("v0001", "champion")]
-    assert (history["events"][-1]["event"], history["issued"]) == ("rolled back", 4)
+    assert [event["event"] for event in history["events"][-2:]] == ["rolled back", "reissued"]
     assert feed.next_night(QUICK).decision.champion == "v0001"
 
 
