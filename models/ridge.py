@@ -149,16 +149,16 @@ def _lags(windows: Windows) -> np.ndarray:
 
 def _inputs(windows: Windows) -> np.ndarray:
     count, horizon = len(windows), windows.problem.horizon
-    parts = [
-        (_lags(windows) - windows.last) / _unit(windows),
-        windows.context,
-        windows.calendar(windows.leads[:, 0]),
-        np.ones((count, 1)),
-    ]
+    # Inputs are divided as the target is, or their effect would grow with the window's scale.
+    parts = [_lags(windows) - windows.last, windows.context]
     if columns := windows.known.shape[1]:
         points = np.unique(
             np.linspace(0, horizon - 1, max(KNOWN_COLUMNS // (2 * columns), 1)).round().astype(int)
         )
         before = windows.rows_back(windows.season - 1 - points % windows.season)
         parts += [windows.known[rows].reshape(count, -1) for rows in (windows.leads[:, points], before)]
-    return np.concatenate(parts, axis=1, dtype=np.float32)
+    measured = sum(part.shape[1] for part in parts)
+    parts += [windows.calendar(windows.leads[:, 0]), np.ones((count, 1))]
+    inputs = np.concatenate(parts, axis=1, dtype=np.float32)
+    inputs[:, :measured] /= _unit(windows)
+    return inputs

@@ -46,3 +46,11 @@ def test_calendar_inputs_follow_the_local_clock_and_its_holidays():
     )
     np.testing.assert_allclose(inputs[:, 4], [2 * 22 / 24 - 1, 0], atol=1e-6)
     assert inputs[:, 5:].tolist() == [[0, 1, 0], [1, 0, 0]]  # the day after, the holiday, the day before
+
+
+def test_an_inputs_effect_does_not_grow_with_the_swings_in_the_window(inline, daily):
+    rng = np.random.default_rng(3)
+    offer = rng.normal(size=800) * np.where(np.arange(800) // 50 % 2, 1.0, 0.1)
+    table = daily(800).assign(offer=offer, sales=lambda rows: rows["sales"] + 30 * offer)
+    refs = inline(table, {"known": "offer"}, lookback=14, models=["ridge"])
+    assert read_json(refs["evaluate"] / "metrics.json")["models"]["ridge"]["test"]["mae"] < 2
