@@ -78,3 +78,8 @@ def inline(tmp_path_factory):
         return work.refs
 
     return run
+
+
+def pytest_sessionstart():
+    # Prefect closes existing log handlers as it loads, and TensorFlow's would close pytest's captured stderr.
+    import nightcast.flows.work  # noqa: F401
