@@ -101,7 +101,9 @@ def time_pipeline(studies: list[str], folder: Path) -> float:
     files = [HERE.parent / "examples" / f"{study}.yaml" for study in studies]
     with tempfile.TemporaryDirectory() as artifacts:
         nightcast = Path(sys.executable).with_name("nightcast")
-        return run(nightcast, "run", *files, "--data-dir", folder, "--artifacts", artifacts)[0]
+        seconds, leaderboards = run(nightcast, "run", *files, "--data-dir", folder, "--artifacts", artifacts)
+    print(leaderboards, flush=True)
+    return seconds
 
 
 def main() -> None:
@@ -124,11 +126,13 @@ def main() -> None:
         print(f"plain Keras script: {script:.1f} s", flush=True)
     if "networks" in options.parts:
         compare("network", [name for name in stock if not name.endswith("/mlp")], folder, stock)
-    if "shapes" in options.parts:
-        compare("units x lookback", options.shapes, folder, {})
     if "pipeline" in options.parts:
         seconds = time_pipeline(options.studies, folder)
-        print(f"\nnightcast run: {seconds:.1f} s, {seconds / script:.0%} of the plain Keras script")
+        print(
+            f"\nnightcast run: {seconds:.1f} s, {seconds / script:.0%} of the plain Keras script", flush=True
+        )
+    if "shapes" in options.parts:
+        compare("units x lookback", options.shapes, folder, {})
 
 
 if __name__ == "__main__":
