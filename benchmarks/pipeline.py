@@ -16,9 +16,9 @@ import psutil
 from preparation import alone, write_csv
 
 EMPTY_FLOW = "import nightcast.flows; from prefect import flow; flow(lambda: None, name='empty')()"
-PLAIN = {"kind": "lstm", "recipe": "plain", "units": [4], "epochs": 1, "batch_size": 1024}
+PLAIN = {"kind": "mlp", "recipe": "plain", "units": [16], "epochs": 1, "batch_size": 1024}
 STUDIES = {
-    "plain": {"lookback": 168, "models": {"lstm": PLAIN}, "split": {"validation": 0}, "refit": False},
+    "plain": {"lookback": 168, "models": {"mlp": PLAIN}, "split": {"validation": 0}, "refit": False},
     "auto": {"horizon": 48},
 }
 
