@@ -13,7 +13,7 @@ FOLDERS = ("flows", "models", "reports", "schemas", "store", "tasks")
 
 # Imports inside functions count too. A pattern, because parsing would slow the answer to an unchanged run.
 _IMPORT = re.compile(r"^\s*(?:from ([\w.]+) import (\([^)]*\)|.+)|import ([\w.]+))", re.MULTILINE)
-_DISTRIBUTIONS = {"sklearn": "scikit-learn", "ruamel": "ruamel.yaml", "yaml": "pyyaml"}
+_DISTRIBUTIONS = {"sklearn": "scikit-learn", "ruamel": "ruamel.yaml"}
 
 
 @functools.cache
