@@ -5,6 +5,7 @@ import tensorflow as tf
 
 MOST_PARTS = 8
 FEWEST_ROWS = 16  # two AVX registers: narrower products run well below the arithmetic rate
+FULL_RATE_ROWS = 64  # narrower parts are worth having only for the second core
 LEAST_WORK = 4_000_000  # multiply-adds in a part that repay handing it to another thread
 
 
@@ -17,7 +18,7 @@ def count_parts(batch_size: int, work: int) -> int:
     parts = 1
     while parts < MOST_PARTS:
         rows = batch_size // (2 * parts)
-        if rows < FEWEST_ROWS or rows * work < LEAST_WORK * parts**2:
+        if rows < (FEWEST_ROWS if parts == 1 else FULL_RATE_ROWS) or rows * work < LEAST_WORK * parts**2:
             break
         parts *= 2
     return parts

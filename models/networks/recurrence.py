@@ -67,7 +67,7 @@ class _Scan:
 
         def gradient(dy: tf.Tensor) -> Tensors:
             dx, *dz = self._backward(dy, w, u, partials)
-            previous = tf.concat([tf.zeros_like(h[:1]), h[:-1]], 0)
+            previous = tf.concat([tf.zeros_like(h[:1]), h[:-1]], 0) if self._sequences else h
             if self._cell.additive:
                 dw, du, db = _weight_gradients(dz[0], x, previous)
                 return dx, dw, du, db[0]
@@ -79,14 +79,17 @@ class _Scan:
     def _forward(
         self, x: tf.Tensor, w: tf.Tensor, u: tf.Tensor, b: tf.Tensor, keep: int
     ) -> tuple[tf.Tensor, Tensors]:
-        """The last output, and every step's first `keep` of (output, *partial derivatives)."""
+        """The last output, and every step's first `keep` of (h, *partial derivatives).
+
+        h is the step's output if all are wanted, and otherwise the one before it, which is what dU needs.
+        """
         wt, ut = tf.transpose(w), tf.transpose(u)
         biases = tf.unstack(tf.reshape(b, [-1, w.shape[1], 1]))
 
         def step(t: tf.Tensor, state: Tensors) -> tuple[Tensors, Tensors]:
             zx, zh = wt @ tf.gather(x, t) + biases[0], ut @ state[0]
-            state, partials = self._cell.forward(zx, sum(biases[1:], zh), state)
-            return state, [state[0], *partials][:keep]
+            after, partials = self._cell.forward(zx, sum(biases[1:], zh), state)
+            return after, [(after if self._sequences else state)[0], *partials][:keep]
 
         zero = tf.zeros([u.shape[0], x.shape[2]])
         state, kept = _loop(step, range(x.shape[0]), [zero] * self._cell.states, [u.shape[0]] * keep)
@@ -124,9 +127,9 @@ def _loop(step: Callable, times: range, state: Tensors, heights: list[int]) -> t
 
 
 def _weight_gradients(dz: tf.Tensor, *inputs: tf.Tensor) -> Tensors:
-    """Σ input[t] dz[t]ᵀ for each input, then for an input of ones, which is the bias's gradient."""
-    steps, gates, batch = dz.shape
-    inputs = (*inputs, tf.ones([steps, 1, batch]))
-    rows = tf.concat([tf.reshape(tf.transpose(each, [0, 2, 1]), [steps * batch, -1]) for each in inputs], 1)
-    product = tf.reshape(tf.transpose(dz, [1, 0, 2]), [gates, steps * batch]) @ rows
-    return tf.split(tf.transpose(product), [each.shape[1] for each in inputs])
+    """Σ input[t] dz[t]ᵀ for each input, then Σ dz[t]ᵀ, which is the bias's gradient."""
+    steps, _, batch = dz.shape
+    left, *rights = (tf.reshape(tf.transpose(each, [1, 0, 2]), [-1, steps * batch]) for each in (dz, *inputs))
+    products = [tf.matmul(left, right, transpose_b=True) for right in (*rights, tf.ones_like(left[:1]))]
+    # Joined first: XLA would fold a product's own transpose into it, and then run it at half the rate.
+    return tf.split(tf.transpose(tf.concat(products, 1)), [each.shape[1] for each in products])
