@@ -48,9 +48,10 @@ def _fit(windows: np.ndarray, horizon: int, season: int) -> tuple[np.ndarray, np
     clock -= np.nanmean(clock, axis=1, keepdims=True)
     drift = share * np.nan_to_num(np.nansum(clock * adjusted, axis=1) / np.nansum(clock**2, axis=1))
     trend, squares = np.zeros_like(level), np.zeros_like(level)
-    for value, begun in zip(adjusted.T, np.maximum.accumulate(seen, axis=1).T, strict=True):
+    by_step = (np.nan_to_num(adjusted), seen, np.maximum.accumulate(seen, axis=1))
+    for value, counts, begun in zip(*(part.T.astype(float, order="C") for part in by_step), strict=True):
         expected = level + begun * (drift + DAMPING * trend)
-        error = np.nan_to_num(value - expected)
+        error = counts * (value - expected)
         level, trend = expected + alpha * error, DAMPING * trend + alpha * beta * error
         squares += error**2
 

@@ -21,6 +21,9 @@ from nightcast.schemas.plan import Problem
 PATIENCE = 25
 # The share of the rounds that early stopping chose that is added whenever new rows are learned.
 TOP_UP = 0.25
+# Time grows with the columns, so of a wider table a short pilot fit picks this many.
+MOST_COLUMNS = 128
+PILOT_ROUNDS, PILOT_ROWS = 20, 20_000
 
 
 @dataclass
@@ -37,7 +40,8 @@ class Trees:
             rows = _Rows(training.grid, training.everything, ridge, share=0.5)
             settings = _settings(spec, problem, len(rows.labels))
             settings["learning_rate"] /= 2
-            boosters.append(lightgbm.train(settings, rows.dataset(parent._correct(rows.inputs)), rounds))
+            dataset = rows.dataset(_most_useful(boosters[0]), parent._correct(rows.inputs))
+            boosters.append(lightgbm.train(settings, dataset, rounds))
         params = ridge.weights.size + sum(map(count_leaves, boosters))
         return cls(ridge, boosters, earlier.facts.model_copy(update={"params": params}))
 
@@ -48,11 +52,13 @@ class Trees:
         stop = training.holdout if len(training.holdout) else training.train
         holdout = _Rows(training.grid, stop, ridge, share=0.2)
         rounds, curves = BUDGETS[problem.effort].tree_rounds, {}  # type: int, dict[str, Any]
+        settings = _settings(spec, problem, len(train.labels))
+        columns = train.screened(settings)
         booster = lightgbm.train(
-            _settings(spec, problem, len(train.labels)),
-            train.dataset(),
+            settings,
+            train.dataset(columns),
             rounds,
-            valid_sets=[holdout.dataset()],
+            valid_sets=[holdout.dataset(columns)],
             callbacks=[
                 lightgbm.early_stopping(PATIENCE, verbose=False),
                 lightgbm.record_evaluation(curves),
@@ -109,8 +115,23 @@ class _Rows:
         self.inputs, self.labels = _table(features, window, lead), corrections[window, lead]
         self.weights = features.importance[window, 0] ** 2
 
-    def dataset(self, start: np.ndarray | float = 0.0) -> lightgbm.Dataset:
-        return lightgbm.Dataset(self.inputs, self.labels - start, weight=self.weights / self.weights.mean())
+    def screened(self, settings: dict[str, Any]) -> np.ndarray:
+        """[columns] which are worth learning from."""
+        if self.inputs.shape[1] <= MOST_COLUMNS:
+            return np.ones(self.inputs.shape[1], bool)
+        some = slice(None, None, -(-len(self.labels) // PILOT_ROWS))
+        pilot = lightgbm.Dataset(self.inputs[some].copy(), self.labels[some], weight=self.weights[some])
+        return _most_useful(lightgbm.train(settings, pilot, PILOT_ROUNDS))
+
+    def dataset(self, columns: np.ndarray, start: np.ndarray | float = 0.0) -> lightgbm.Dataset:
+        """The other columns are zeroed, and LightGBM skips a constant one."""
+        weights = self.weights / self.weights.mean()
+        return lightgbm.Dataset(self.inputs * columns, self.labels - start, weight=weights)
+
+
+def _most_useful(booster: lightgbm.Booster) -> np.ndarray:
+    """[columns] true for at most MOST_COLUMNS, by what their splits gained."""
+    return np.argsort(np.argsort(-booster.feature_importance("gain"), kind="stable")) < MOST_COLUMNS
 
 
 def _table(features: Features, window: np.ndarray, lead: np.ndarray) -> np.ndarray:

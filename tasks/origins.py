@@ -47,10 +47,8 @@ def pick_origins(
     else:
         offsets = offsets[whole]
     if purpose == "validation":
-        most = min(BUDGETS[problem.effort].validation_values // horizon, MOST_VALIDATION_WINDOWS) // len(
-            labels
-        )
-        offsets = np.sort(np.random.default_rng(0).permutation(offsets)[: max(most, 1)])
+        most = min(BUDGETS[problem.effort].validation_values // horizon, MOST_VALIDATION_WINDOWS)
+        offsets = _spread_over(offsets, max(most // len(labels), 1))
 
     origins = Origins.at(frame, offsets, problem, lookback) if len(offsets) else None
     if origins is None or np.isnan(origins.actual + origins["last"]).all():
@@ -64,3 +62,11 @@ def pick_origins(
     sizes = frame.loc[steps < period.first, labels].std().to_numpy() if len(labels) > 1 else np.ones(1)
     origins.windows["size"] = np.where(sizes > 0, sizes, 1.0)[origins.codes("target")]
     origins.save(out)
+
+
+def _spread_over(offsets: np.ndarray, most: int) -> np.ndarray:
+    """One at random from each of `most` equal stretches: no part is missed, and no point of the season favoured."""
+    if len(offsets) <= most:
+        return offsets
+    edges = np.arange(most + 1) * len(offsets) // most
+    return offsets[np.random.default_rng(0).integers(edges[:-1], edges[1:])]

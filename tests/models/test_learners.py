@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from nightcast.models.calendar_inputs import calendar_inputs
-from nightcast.models.predictor import Fit
+from nightcast.models.predictor import Fit, Predictor
+from nightcast.models.trees import MOST_COLUMNS
 from nightcast.schemas.plan import Problem
 from nightcast.store.files import read_json
 
@@ -22,6 +23,16 @@ def test_trees_and_networks_learn_what_ridge_cannot_and_go_on_from_their_parent(
     assert models[kind]["test"]["mae"] < 0.8 * models["ridge"]["test"]["mae"]
     fits = [Fit.read(refs[f"train:{kind}{stage}"] / "fit.json") for stage in ("", ":test", ":final")]
     assert [(fit.warm, fit.cutoff) for fit in fits] == [(False, 1083), (True, 1274), (True, 1499)]
+
+
+def test_trees_find_the_one_input_that_matters_among_many(inline, weather):
+    noise = pd.DataFrame(np.random.default_rng(4).normal(size=(1500, 40)).round(2)).add_prefix("noise")
+    data = {"known": "heat", "past": list(noise)}
+    refs = inline(weather.join(noise), data, horizon=3, models=["ridge", "trees"], effort="low")
+    models = read_json(refs["evaluate"] / "metrics.json")["models"]
+    assert models["trees"]["test"]["mae"] < 0.8 * models["ridge"]["test"]["mae"]
+    splits = Predictor.load(refs["train:trees"].folder).forecaster.boosters[0].feature_importance()
+    assert np.count_nonzero(splits) <= MOST_COLUMNS < len(splits)
 
 
 def test_a_plain_network_takes_every_kind_of_input_and_opens_with_keras_alone(inline, weather):
