@@ -6,8 +6,6 @@ python benchmarks/training.py DATA_DIR [--parts networks shapes pipeline] [--stu
 import argparse
 import json
 import os
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -20,7 +18,10 @@ import tensorflow as tf
 from keras import layers
 from loky import cpu_count
 from plain_keras import STUDIES, Recipe
+from timing import time_python
 
+from nightcast.flows.garbage import collect_seldom
+from nightcast.flows.workers import KEEP_BUFFERS
 from nightcast.models.networks.runtime import configure
 from nightcast.models.networks.trainer import Examples, Trainer
 
@@ -55,7 +56,8 @@ def fit_fast(network: keras.Model, recipe: Recipe, x: np.ndarray, y: np.ndarray)
 
 
 def fit_here(trainer: str, name: str, folder: Path) -> dict[str, float]:
-    if trainer == "nightcast":
+    if trainer == "nightcast":  # as in a worker
+        collect_seldom()
         configure(cpu_count())
     keras.utils.set_random_seed(455)
     if name in SHAPES:
@@ -69,18 +71,9 @@ def fit_here(trainer: str, name: str, folder: Path) -> dict[str, float]:
     return fit(plain_keras.build(recipe, x.shape[1:]), recipe, x, y)
 
 
-def run(*command: object) -> tuple[float, str]:
-    """A command's wall time and output."""
-    start = time.perf_counter()
-    environment = os.environ | {"TF_CPP_MIN_LOG_LEVEL": "3"}
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, env=environment)
-    if done.returncode:
-        sys.exit(done.stdout + done.stderr)
-    return time.perf_counter() - start, done.stdout
-
-
 def fit_apart(trainer: str, name: str, folder: Path) -> dict[str, float]:
-    return json.loads(run(sys.executable, __file__, folder, "--fit", trainer, name)[1])
+    environment = os.environ | (KEEP_BUFFERS if trainer == "nightcast" else {})
+    return json.loads(time_python(__file__, folder, "--fit", trainer, name, env=environment).output)
 
 
 def compare(title: str, names: list[str], folder: Path, measured: dict[str, dict]) -> None:
@@ -100,10 +93,9 @@ def compare(title: str, names: list[str], folder: Path, measured: dict[str, dict
 def time_pipeline(studies: list[str], folder: Path) -> float:
     files = [HERE.parent / "examples" / f"{study}.yaml" for study in studies]
     with tempfile.TemporaryDirectory() as artifacts:
-        nightcast = Path(sys.executable).with_name("nightcast")
-        seconds, leaderboards = run(nightcast, "run", *files, "--data-dir", folder, "--artifacts", artifacts)
-    print(leaderboards, flush=True)
-    return seconds
+        run = time_python("-m", "nightcast", "run", *files, "--data-dir", folder, "--artifacts", artifacts)
+    print(run.output, flush=True)
+    return run.seconds
 
 
 def main() -> None:
@@ -121,7 +113,7 @@ def main() -> None:
 
     print(f"{cpu_count()} cores, TensorFlow {tf.__version__}, Keras {keras.__version__}", flush=True)
     if {"networks", "pipeline"} & set(options.parts):
-        script, output = run(sys.executable, HERE / "plain_keras.py", folder, *options.studies)
+        script, _, _, output = time_python(HERE / "plain_keras.py", folder, *options.studies)
         stock = {result["name"]: result for result in map(json.loads, output.splitlines())}
         print(f"plain Keras script: {script:.1f} s", flush=True)
     if "networks" in options.parts:

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+from nightcast.flows.garbage import collect_seldom
 from nightcast.schemas.errors import NightcastError
 
 OPTIONS: dict[str, dict[str, Any]] = {
@@ -122,6 +123,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(arguments)
     module, _, function = options.function.partition(".")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    collect_seldom()
     try:
         return getattr(importlib.import_module(f"nightcast.cli.{module}"), function)(options) or 0
     except KeyboardInterrupt:

@@ -14,6 +14,7 @@ import threading
 import urllib.request
 from pathlib import Path
 
+from nightcast.flows.garbage import collect_seldom
 from nightcast.schemas.errors import NightcastError
 from nightcast.store.locks import lock
 
@@ -69,6 +70,7 @@ def _serve(descriptor: int, home: Path) -> None:
     import signal
     import time
 
+    collect_seldom()
     started = threading.Event()
 
     def end_with_parent() -> None:

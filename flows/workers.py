@@ -1,5 +1,6 @@
 """The worker processes that run heavy steps. They never import Prefect, and one that dies is replaced."""
 
+import gc
 import heapq
 import importlib
 import itertools
@@ -15,10 +16,14 @@ from typing import Any, TypeVar
 
 from loky import BrokenProcessPool, ProcessPoolExecutor, cpu_count
 
+from nightcast.flows.garbage import collect_seldom
 from nightcast.models import worker
 from nightcast.schemas.errors import TrainingError
 
 T = TypeVar("T")
+
+# glibc would hand a training step's large buffers back, and fault them in again for the next.
+KEEP_BUFFERS = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TOP_PAD_": str(2**26)}
 
 warnings.filterwarnings("ignore", "A worker was restarted|A worker stopped", module="loky")
 
@@ -70,6 +75,7 @@ class Workers:
             "TF_CPP_MIN_LOG_LEVEL": "3",
             # TensorFlow never frees compiled programs, so loky replaces a worker that has grown this much.
             "LOKY_MAX_MEMORY_LEAK_SIZE": "1e9",
+            **KEEP_BUFFERS,
         }
         executor = ProcessPoolExecutor(
             1, initializer=_prepare, initargs=(os.getpid(), self._threads), env=settings
@@ -98,6 +104,7 @@ class Workers:
 
 def _prepare(parent: int, threads: int) -> None:
     worker.threads = threads
+    collect_seldom()
     # Out of the terminal's process group, so that Ctrl-C reaches the parent alone.
     os.setpgrp()
     if not os.environ.get("NIGHTCAST_DEBUG"):
@@ -116,6 +123,7 @@ def _prepare(parent: int, threads: int) -> None:
 def _import(modules: Sequence[str]) -> None:
     for module in modules:
         importlib.import_module(module)
+    gc.freeze()  # or the collection after each model would walk through all of TensorFlow
 
 
 def _run(progress: Path, function: Callable[..., T], *args: Any) -> T:
