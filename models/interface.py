@@ -36,6 +36,12 @@ class Training:
     everything: np.ndarray  # offsets
     train: np.ndarray  # those whose targets end before the holdout's begin
     holdout: np.ndarray
+    new: float = 1.0  # the share of the rows that a parent has not seen
+
+    @property
+    def renewal(self) -> float:
+        """How much of a usual warm start is called for: a night's few rows need less than a whole period's."""
+        return min(max(100 * self.new, 0.25), 1.0)
 
 
 class Forecaster(Protocol):

@@ -36,8 +36,8 @@ class Trees:
     def fit(cls, training: Training, spec: ModelSpec, problem: Problem, parent: Self | None) -> Self:
         earlier = parent or cls._stopped_early(training, spec, problem)
         ridge, boosters = Ridge.fit(training, spec, problem, earlier.ridge), list(earlier.boosters)
-        if parent and (rounds := int(TOP_UP * boosters[0].current_iteration())):
-            rows = _Rows(training.grid, training.everything, ridge, share=0.5)
+        if parent and (rounds := int(TOP_UP * training.renewal * boosters[0].current_iteration())):
+            rows = _Rows(training.grid, training.everything, ridge, share=0.5 * training.renewal)
             settings = _settings(spec, problem, len(rows.labels))
             settings["learning_rate"] /= 2
             dataset = rows.dataset(_most_useful(boosters[0]), parent._correct(rows.inputs))

@@ -1,6 +1,7 @@
 """Fit one model to one history."""
 
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -37,29 +38,21 @@ def train(
     started = time.perf_counter()
     training, scaler, earlier, seen = None, None, None, {}
     if scaled and windows:
-        frame, listed = (
-            read_steps(scaled / SCALED),
-            pd.read_parquet(windows / WINDOWS, columns=["offset", "split"]),
-        )
-        offsets = listed["offset"].to_numpy()
-        parts = (offsets[np.asarray(listed["split"] == name)] for name in ("train", "holdout"))
-        training, scaler = (
-            Training(Grid.of(frame, problem.max_gap), offsets, *parts),
-            Scaler.load(scaled.folder),
-        )
-        seen = {
-            "inputs": list(frame.columns[3:]),
-            "windows": len(offsets),
-            "cutoff": int(frame["step"].max()),
-        }
+        frame, scaler = read_steps(scaled / SCALED), Scaler.load(scaled.folder)
+        training, inputs = _training(frame, windows, problem), list(frame.columns[3:])
+        seen = {"inputs": inputs, "windows": len(training.everything), "cutoff": int(frame["step"].max())}
         before = Fit.read(parent / "fit.json") if parent else None
-        if (
-            parent
-            and before
-            and (before.spec, before.problem, before.inputs) == (spec, problem, seen["inputs"])
-        ):
+        if parent and before and (before.spec, before.problem, before.inputs) == (spec, problem, inputs):
             earlier = Predictor.load(parent.folder).forecaster
+            training = replace(training, new=float((frame["step"] > before.cutoff).mean()))
     forecaster = kind.fit(training, spec, problem, earlier)
     seconds = time.perf_counter() - started
     fit = Fit(spec=spec, problem=problem, facts=forecaster.facts, seconds=seconds, warm=bool(earlier), **seen)
     Predictor(fit, forecaster, scaler).save(out)
+
+
+def _training(frame: pd.DataFrame, windows: Ref, problem: Problem) -> Training:
+    listed = pd.read_parquet(windows / WINDOWS, columns=["offset", "split"])
+    offsets = listed["offset"].to_numpy()
+    early, late = (offsets[np.asarray(listed["split"] == name)] for name in ("train", "holdout"))
+    return Training(Grid.of(frame, problem.max_gap), offsets, early, late)

@@ -57,7 +57,12 @@ class Inline:
 
 
 @pytest.fixture(scope="session")
-def inline(tmp_path_factory):
+def inline_work(tmp_path_factory):
+    return lambda: Inline(tmp_path_factory.mktemp("steps"))
+
+
+@pytest.fixture(scope="session")
+def inline(inline_work):
     """Run a table through a study's steps in this process; gives each step's output by its label."""
 
     def run(table, data=None, upto=None, **settings):
@@ -67,7 +72,7 @@ def inline(tmp_path_factory):
         from nightcast.flows.run import forecast_study
         from nightcast.store.sources import gather_sources
 
-        work = Inline(tmp_path_factory.mktemp("steps"))
+        work = inline_work()
         table.to_csv(work.folder / "rows.csv", index=False)
         data = {"path": str(work.folder / "rows.csv"), "target": "sales"} | (data or {})
         study = load_study({"data": data, **settings})

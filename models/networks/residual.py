@@ -20,7 +20,7 @@ from nightcast.models.interface import Facts, Training
 from nightcast.models.networks.plain import hidden_layers
 from nightcast.models.networks.stopping import BATCH_SIZE, careful_trainer, stop_early, top_up
 from nightcast.models.networks.stored import FILE, load_network, tensorflow_for
-from nightcast.models.networks.trainer import Examples, predict
+from nightcast.models.networks.trainer import Examples, Loss, predict
 from nightcast.models.ridge import Ridge
 from nightcast.models.windows import Windows
 from nightcast.schemas.base import Document
@@ -50,19 +50,10 @@ class Residual:
 
     @classmethod
     def fit(cls, training: Training, spec: ModelSpec, problem: Problem, parent: Self | None) -> Self:
-        if (
-            parent and not parent.steps
-        ):  # the network had nothing to add, so only the ridge learns the new rows
-            return replace(parent, ridge=Ridge.fit(training, spec, problem, parent.ridge))
-        ridge = (
-            Ridge.fit(training, spec, problem, parent.ridge)
-            if parent
-            else Ridge.tuned(training, spec, problem)
-        )
-        windows = sample_for_features(training.grid, training.everything, spec, problem)
         if parent:
-            seen = int(TOP_UP * parent.steps) * (spec.batch_size or BATCH_SIZE)
-            windows = windows.thinned(max(seen // 2, 1), np.random.default_rng(spec.seed))
+            return parent._gone_on(training, spec, problem)
+        ridge = Ridge.tuned(training, spec, problem)
+        windows = sample_for_features(training.grid, training.everything, spec, problem)
         features = Features.of(windows, ridge)
         examples, groups = _examples(features)
         early, late = (
@@ -70,20 +61,25 @@ class Residual:
             for part in (training.train, training.holdout)
         )
         most = min(MOST_EPOCHS * -(-len(early) // BATCH_SIZE), BUDGETS[problem.effort].network_steps)
-        loss = spec.loss or ("mse" if problem.metric == "rmse" else "huber")
         with tensorflow_for(spec.seed):
-            network = parent.network if parent else _build(spec, features)
-            trainer = careful_trainer(
-                network, examples, spec, loss, int(TOP_UP * parent.steps) if parent else most
-            )
-            steps, facts = (
-                (parent.steps, parent.facts)
-                if parent
-                else stop_early(network, trainer, early, late, spec, most)
-            )
-            if TOP_UP * steps >= 3:
-                top_up(network, trainer, groups * len(windows), spec, int(TOP_UP * steps))
+            network = _build(spec, features)
+            trainer = careful_trainer(network, examples, spec, _loss(spec, problem), most)
+            steps, facts = stop_early(network, trainer, early, late, spec, most)
+            top_up(network, trainer, groups * len(windows), spec, int(TOP_UP * steps))
         return cls(ridge, network, steps, facts)
+
+    def _gone_on(self, training: Training, spec: ModelSpec, problem: Problem) -> Self:
+        ridge = Ridge.fit(training, spec, problem, self.ridge)
+        # A network that had nothing to add has no steps, so only the ridge learns the new rows.
+        if steps := int(TOP_UP * training.renewal * self.steps):
+            windows = sample_for_features(training.grid, training.everything, spec, problem)
+            most = max(steps * (spec.batch_size or BATCH_SIZE) // 2, 1)
+            windows = windows.thinned(most, np.random.default_rng(spec.seed))
+            examples, groups = _examples(Features.of(windows, ridge))
+            with tensorflow_for(spec.seed):
+                trainer = careful_trainer(self.network, examples, spec, _loss(spec, problem), steps)
+                top_up(self.network, trainer, groups * len(windows), spec, steps)
+        return replace(self, ridge=ridge)
 
     @classmethod
     def load(cls, folder: Path, spec: ModelSpec, problem: Problem) -> Self:
@@ -109,6 +105,10 @@ class Residual:
             ]
             corrections = predict(self.network, inputs)[:, :, 0] / features.importance
         return windows.spread_out(offsets, features.corrected(np.nan_to_num(corrections, nan=np.inf)))
+
+
+def _loss(spec: ModelSpec, problem: Problem) -> Loss:
+    return spec.loss or ("mse" if problem.metric == "rmse" else "huber")
 
 
 def _inputs(features: Features) -> dict[str, np.ndarray]:

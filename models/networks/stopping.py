@@ -56,6 +56,8 @@ def stop_early(
 
 def top_up(network: keras.Model, trainer: Trainer, count: int, spec: ModelSpec, steps: int) -> None:
     """Go on gently for a few steps, over all `count` examples."""
+    if steps < 3:
+        return
     rng = np.random.default_rng([spec.seed or 0, count])
     order = _shuffled(np.arange(count), steps // 3 * 3 * (spec.batch_size or BATCH_SIZE), rng)
     for part, share in zip(np.split(order, 3), (0.5, 0.3, 0.1), strict=True):

@@ -1,6 +1,5 @@
 """Published folders, made by the real steps with no server."""
 
-import itertools
 import shutil
 import warnings
 from dataclasses import dataclass
@@ -78,38 +77,20 @@ class Reported(RunResult):
         return self
 
 
-class AtOnce:
-    """Stands in for a flow's `Work`, and runs each step where it is called."""
-
-    def __init__(self, folder):
-        self.failures, self.steps = {}, []
-        self._folders = (folder / str(number) for number in itertools.count())
-
-    def run(self, step, *arguments, label=None, **_):
-        self.steps.append(
-            {"name": label or step.name, "status": "ran", "reason": "not in the cache", "seconds": 0.1}
-        )
-        return step(next(self._folders), *arguments)
-
-    submit = run
-
-    def wait(self, result):
-        return result
-
-    def survivors(self, results):
-        return dict(results)
-
-
 @pytest.fixture(scope="session")
-def published(tmp_path_factory):
+def published(tmp_path_factory, inline_work):
     def make(rows, data, **settings):
         root = tmp_path_factory.mktemp("study")
         rows.to_csv(root / "rows.csv", index=False)
         study = load_study({"name": "shop", "data": {"path": str(root / "rows.csv"), **data}, **settings})
-        work, sources = AtOnce(root / "steps"), gather_sources(study.data, root / "downloads")
+        work, sources = inline_work(), gather_sources(study.data, root / "downloads")
         publication = (classify_study if study.task == "classify" else forecast_study)(work, study, sources)
         (root / "run").mkdir()
-        publish(root / "run", publication, study, sources, work.steps, {})
+        steps = [
+            {"name": name, "status": "ran", "reason": "not in the cache", "seconds": 0.1}
+            for name in work.refs
+        ]
+        publish(root / "run", publication, study, sources, steps, {})
         return Reported(root / "run", publication.history and publication.history / HISTORY).write()
 
     return make
