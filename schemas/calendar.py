@@ -107,7 +107,7 @@ class Calendar(BaseModel):
         return localize(ticks, str(self.timezone)).asi8 if self.counts_in_utc else ticks
 
     def to_local(self, ticks: np.ndarray) -> np.ndarray:
-        return as_times(ticks, self.timezone).tz_localize(None).asi8 if self.counts_in_utc else ticks
+        return local_ticks(ticks, self.timezone) if self.counts_in_utc else ticks
 
     @property
     def counts_in_utc(self) -> bool:
@@ -216,6 +216,11 @@ def as_times(ticks: np.ndarray, zone: str | None = None) -> pd.DatetimeIndex:
     """Ticks as times: as they stand, or from UTC into a zone."""
     times = pd.DatetimeIndex(np.asarray(ticks, dtype=np.int64).view("M8[us]"), copy=False)
     return times.tz_localize("UTC").tz_convert(zone) if zone else times
+
+
+def local_ticks(ticks: np.ndarray, zone: str | None) -> np.ndarray:
+    """Ticks in UTC as the zone's clock shows them."""
+    return as_times(ticks, zone).tz_localize(None).asi8
 
 
 def localize(ticks: np.ndarray, zone: str) -> pd.DatetimeIndex:

@@ -15,3 +15,8 @@ class InputError(NightcastError):
 
 class TrainingError(NightcastError):
     """One model could not be trained or could not forecast; the others go on."""
+
+
+def cause_of(error: object) -> str:
+    """Nightcast's own messages stand alone; any other needs its type to make sense."""
+    return str(error) if isinstance(error, NightcastError) else f"{type(error).__name__}: {error}"

@@ -48,9 +48,9 @@ class ModelSpec(Settings):
     def _refuse_settings_without_effect(self) -> Self:
         if self.kind in NETWORKS:
             return self
-        allowed = {"kind", "lookback", "seed", "use_known"} | (
-            {"learning_rate"} if self.kind == "trees" else set()
-        )
+        allowed = {"kind", "lookback", "seed", "use_known"}
+        if self.kind == "trees":
+            allowed.add("learning_rate")
         for key, field in type(self).model_fields.items():
             if key not in allowed and getattr(self, key) != field.default:
                 raise ValueError(f'"{key}" is a setting of networks, not of {self.kind}. Remove it')

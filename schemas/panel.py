@@ -30,3 +30,9 @@ def columns(labels: Iterable[str], *roles: Role) -> list[str]:
 def name_of(label: str) -> str:
     """The user's name for a panel column."""
     return label.partition(":")[2]
+
+
+def list_series(names: list[str]) -> str:
+    """The first few, for a message."""
+    more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
+    return f"series {', '.join(names[:5])}{more}"

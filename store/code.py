@@ -44,6 +44,10 @@ def library_versions() -> dict[str, str]:
     return {"python": sys.version.split()[0], **_versions({name.partition(".")[0] for name in imported})}
 
 
+def installed_versions() -> dict[str, str]:
+    return {"nightcast": metadata.version("nightcast"), **library_versions()}
+
+
 def _files() -> list[Path]:
     paths = (path for folder in FOLDERS for path in (ROOT / folder).rglob("*"))
     return [path for path in paths if path.is_file() and "__pycache__" not in path.parts]

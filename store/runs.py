@@ -39,9 +39,10 @@ class StudyFolder:
         """Whether `latest` is intact and came from the same study, data, code and libraries."""
         try:
             stored = read_json(self.latest / RECEIPT)
-            return stored["digest"] == receipt and stored["files"] == {
-                name: digest for name, digest in list_digests(self.latest).items() if name in stored["files"]
-            }
+            if stored["digest"] != receipt:
+                return False
+            found = list_digests(self.latest)
+            return stored["files"] == {name: found[name] for name in stored["files"]}
         except (OSError, ValueError, KeyError, TypeError):
             return False
 
@@ -59,7 +60,7 @@ class StudyFolder:
 
 @contextmanager
 def new_folder(parent: Path, link: Path) -> Iterator[Path]:
-    """Give an empty folder in `parent`. Once it is filled, point `link` at it and remove the oldest others."""
+    """Give an empty folder in `parent`. Once filled, point `link` at it and remove the oldest others."""
     # First, since what a killed writer left may be what fills the disk.
     for draft in [*parent.glob(".draft-*"), *link.parent.glob(".draft-*")]:
         remove(draft)

@@ -1,4 +1,4 @@
-"""Cut the panel off at a moment, so that whatever reads the result can neither see nor be keyed on later rows."""
+"""Cut the panel off at a moment, so that its readers can neither see nor be keyed on later rows."""
 
 from pathlib import Path
 

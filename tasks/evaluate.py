@@ -23,6 +23,7 @@ from nightcast.tasks.forecast import read_forecast
 from nightcast.tasks.step import step
 
 TEXT = ("model", "series", "target")
+TABLES = {"test": "backtest.parquet", "train": "details/fitted.parquet"}
 
 
 @step
@@ -40,47 +41,29 @@ def evaluate(
     models = {name: _describe(choice, fits) for name, choice in chosen.choices.items()}
     (out / "details").mkdir()
     for period, ref in origins.items():
-        if not (ref / "windows.parquet").exists():
-            continue
-        at, file = Origins.load(ref.folder), "fitted" if period == "train" else "forecast"
-        made = {
-            name: read_forecast((validated if period == "validation" else tested)[name], at, file)
-            for name in fits
-        }
-        naive, tables, by_lead, by_series = losses(at, at.naive, metric), [], [], []
-        for name, choice in chosen.choices.items():
-            forecast = combine(made, choice.weights)
-            limits = bounds(at, forecast, choice.factors) if period == "test" else {}
-            scores, own = Scores(at, forecast, limits), losses(at, forecast, metric)
-            models[name][period] = scores.overall() | _against_naive(at, own, naive, metric)
-            if period != "validation":
-                tables.append(_labelled(name, at.table(forecast=forecast, **limits, actual=at.actual)))
-            if period == "test":
-                by_lead.append(scores.by_lead().assign(model=name))
-                by_series.append(scores.by("series", "target").assign(model=name))
-                if at.codes("target").max():
-                    by_target = scores.by("target").set_index("target")
-                    models[name]["test_by_target"] = {
-                        t: row.dropna().to_dict() for t, row in by_target.iterrows()
-                    }
-                models[name]["baseline_series"] = _stood_in(at, [tested[member] for member in choice.weights])
-        if tables:
-            path = out / ("backtest.parquet" if period == "test" else "details/fitted.parquet")
-            pq.write_table(pa.concat_tables(tables), path, use_dictionary=list(TEXT), row_group_size=2**18)
-        if by_lead:
-            pd.concat(by_lead).to_parquet(out / "details/by_lead.parquet", index=False)
-            pd.concat(by_series).to_parquet(out / "details/by_series.parquet", index=False)
+        if (ref / "windows.parquet").exists():
+            forecasts = validated if period == "validation" else tested
+            for name, figures in _score_period(out, period, ref, forecasts, chosen, metric).items():
+                models[name] |= figures
+
     test = models[chosen.selected]["test"]
-    skilful = test.get("p_value", 1.0) < SIGNIFICANT
-    summary = {"selected": chosen.selected, "metric": metric, "reason": chosen.reason, "skilful": skilful}
-    write_json(
-        out / "metrics.json", summary | {"verdict": verdict(chosen.selected, test, metric), "models": models}
-    )
+    metrics = {
+        "selected": chosen.selected,
+        "metric": metric,
+        "reason": chosen.reason,
+        "skilful": test.get("p_value", 1.0) < SIGNIFICANT,
+        "verdict": verdict(chosen.selected, test, metric),
+        "models": models,
+    }
+    write_json(out / "metrics.json", metrics)
 
 
 def verdict(name: str, test: dict[str, float], metric: Metric) -> str:
     if name == "naive":
-        return "No model has shown that it beats repeating the last value, so the forecast repeats the last value."
+        return (
+            "No model has shown that it beats repeating the last value, "
+            "so the forecast repeats the last value."
+        )
     skill, chance = test.get("skill", 0.0), test.get("p_value")
     model = "the ensemble" if name == ENSEMBLE else f"the {name} model"
     error = f"its test error ({metric.upper()}) is {abs(skill):.1%}"
@@ -91,8 +74,55 @@ def verdict(name: str, test: dict[str, float], metric: Metric) -> str:
     if chance is None:
         return f"The test period is too short to tell {model} from repeating the last value; {error} lower."
     if chance >= SIGNIFICANT:
-        return f"T{model[1:]} is not clearly better than repeating the last value: {error} lower, perhaps by chance."
+        return (
+            f"T{model[1:]} is not clearly better than repeating the last value: "
+            f"{error} lower, perhaps by chance."
+        )
     return f"T{model[1:]} beats repeating the last value: {error} lower, too much to be chance."
+
+
+def _score_period(
+    out: Path, period: str, origins: Ref, forecasts: dict[str, Ref], chosen: Selection, metric: Metric
+) -> dict[str, dict[str, Any]]:
+    """Write one period's tables, and return what it adds to each model's entry in metrics.json."""
+    at, file = Origins.load(origins.folder), "fitted" if period == "train" else "forecast"
+    members = dict.fromkeys(name for choice in chosen.choices.values() for name in choice.weights)
+    made = {name: read_forecast(forecasts[name], at, file) for name in members}
+    naive = losses(at, at.naive, metric)
+
+    figures: dict[str, dict[str, Any]] = {}
+    scores, tables = {}, []
+    for name, choice in chosen.choices.items():
+        forecast = combine(made, choice.weights)
+        limits = bounds(at, forecast, choice.factors) if period == "test" else {}
+        scores[name], own = Scores(at, forecast, limits), losses(at, forecast, metric)
+        figures[name] = {period: scores[name].overall() | _against_naive(at, own, naive, metric)}
+        if period in TABLES:
+            tables.append(_labelled(name, at.table(forecast=forecast, **limits, actual=at.actual)))
+        if period == "test":
+            figures[name] |= _test_details(at, scores[name], [forecasts[member] for member in choice.weights])
+
+    if tables:
+        rows = pa.concat_tables(tables)
+        pq.write_table(rows, out / TABLES[period], use_dictionary=list(TEXT), row_group_size=2**18)
+    if period == "test":
+        _write_breakdowns(out / "details", scores)
+    return figures
+
+
+def _test_details(at: Origins, scores: Scores, members: list[Ref]) -> dict[str, Any]:
+    details = {}
+    if at.codes("target").max():
+        by_target = scores.by("target").set_index("target")
+        details["test_by_target"] = {target: row.dropna().to_dict() for target, row in by_target.iterrows()}
+    return details | {"baseline_series": _stood_in(at, members)}
+
+
+def _write_breakdowns(folder: Path, scores: dict[str, Scores]) -> None:
+    by_lead = [own.by_lead().assign(model=name) for name, own in scores.items()]
+    by_series = [own.by("series", "target").assign(model=name) for name, own in scores.items()]
+    pd.concat(by_lead).to_parquet(folder / "by_lead.parquet", index=False)
+    pd.concat(by_series).to_parquet(folder / "by_series.parquet", index=False)
 
 
 def _describe(choice: Choice, fits: dict[str, list[Ref]]) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from nightcast.tasks.step import step
 
 @step
 def forecast(out: Path, model: Ref, history: Ref, origins: Ref, fitted: Ref | None = None) -> None:
-    """Write the forecasts in the order of the origins' leads; and likewise for origins in the training rows."""
+    """Write the forecasts in the order of the origins' leads; likewise for those in the training rows."""
     predictor = Predictor.load(model.folder)
     for name, ref in (("forecast", origins), ("fitted", fitted)):
         if ref and (ref / "windows.parquet").exists():
@@ -28,8 +28,5 @@ def forecast(out: Path, model: Ref, history: Ref, origins: Ref, fitted: Ref | No
 
 def read_forecast(ref: Ref, origins: Origins, name: str = "forecast", column: str = "forecast") -> np.ndarray:
     """[windows, H]"""
-    return (
-        pd.read_parquet(ref / f"{name}.parquet", columns=[column])[column]
-        .to_numpy()
-        .reshape(origins.actual.shape)
-    )
+    values = pd.read_parquet(ref / f"{name}.parquet", columns=[column])[column]
+    return values.to_numpy().reshape(origins.actual.shape)

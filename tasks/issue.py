@@ -1,5 +1,6 @@
 """Forecast past each series' last observed row. `run`, `retrain` and `predict` all come here."""
 
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ from nightcast.models.bundle import Bundle, Manifest
 from nightcast.models.grid import series_starts
 from nightcast.schemas.base import Document
 from nightcast.schemas.errors import InputError
-from nightcast.schemas.panel import columns, name_of
+from nightcast.schemas.panel import columns, list_series, name_of
 from nightcast.schemas.reading import Note
 from nightcast.store.exports import FORECAST_COLUMNS, export
 from nightcast.store.refs import Ref
@@ -17,6 +18,8 @@ from nightcast.store.tables import drop_unused_categories, read_steps
 from nightcast.tasks.cut import observed_ends, row_ranges
 from nightcast.tasks.split.periods import format_time
 from nightcast.tasks.step import step
+
+CURE = "Give them in data.future, or in rows at the end of the data with the target left empty."
 
 
 class Issued(Document):
@@ -30,12 +33,12 @@ class Issued(Document):
 def issue(out: Path, model: Ref, panel: Ref, first: int | None = None, last: int | None = None) -> None:
     """Write forecast.csv, the same as forecast.parquet, and issued.json, from the panel between two steps."""
     bundle = Bundle.load(model.folder)
-    manifest, horizon = bundle.manifest, bundle.manifest.problem.horizon
+    manifest = bundle.manifest
     frame, offsets = extend(read_steps(panel / "panel.parquet", first, last), manifest)
 
-    known = columns(manifest.columns, "known")
-    ahead = frame[known].isna().to_numpy()[offsets[:, None] + np.arange(1, horizon + 1)]  # [series, H, known]
-    lacking = ahead.any(axis=(1, 2)) & (manifest.choice != manifest.without_known)
+    leads = offsets[:, None] + np.arange(1, manifest.problem.horizon + 1)  # [series, H]
+    gaps = frame[columns(manifest.columns, "known")].isna().to_numpy()[leads]  # [series, H, known]
+    lacking = gaps.any(axis=(1, 2)) & (manifest.choice != manifest.without_known)
     parts = [
         bundle.forecast(frame, bundle.origins(frame, offsets[rows]), choice)
         for rows, choice in ((~lacking, manifest.choice), (lacking, manifest.without_known))
@@ -46,40 +49,22 @@ def issue(out: Path, model: Ref, panel: Ref, first: int | None = None, last: int
     table.astype({"series": str, "target": str}).to_parquet(out / "forecast.parquet")
     export(out / "forecast.csv", table[FORECAST_COLUMNS])
 
-    notes, missing = [], None
+    warnings, missing = [], None
     if lacking.any():
         steps = frame["step"].to_numpy()[offsets]
         current = lacking & (steps == steps.max())
-        shown = current if current.any() else lacking
-        names = ", ".join(
-            f'"{name_of(k)}"' for k, gap in zip(known, ahead[shown].any(axis=(0, 1)), strict=True) if gap
-        )
-        times = frame["time"].iloc[
-            (offsets[shown, None] + np.arange(1, horizon + 1))[ahead[shown].any(axis=2)]
-        ]
-        problem = f"Future values of {names} are missing from {format_time(times.min())} to {format_time(times.max())}"
-        problem += (
-            f" for {_listed(frame['series'].iloc[offsets[shown]].astype(str).tolist())}"
-            if len(offsets) > 1
-            else ""
-        )
-        cure = "Give them in data.future, or in rows at the end of the data with the target left empty."
-        missing = f"{problem}. {cure}" if current.any() else None
-        text = (
-            f"{problem}, so that forecast comes from {manifest.without_known.name}, which needs none. {cure}"
-        )
-        notes.append(Note(kind="warning", text=text))
+        problem = _describe_gaps(frame, leads, gaps, current if current.any() else lacking)
+        missing = f"{problem}. {CURE}" if current.any() else None
+        fallback = manifest.without_known.name
+        warnings.append(f"{problem}, so that forecast comes from {fallback}, which needs none. {CURE}")
     if short:
-        which = _listed(short) if len(offsets) > 1 else "The series"
-        notes.append(
-            Note(
-                kind="warning", text=f"{which}: too few unbroken rows for the model, so a baseline stands in."
-            )
-        )
+        which = list_series(short) if len(offsets) > 1 else "The series"
+        warnings.append(f"{which}: too few unbroken rows for the model, so a baseline stands in.")
+
     used = manifest.without_known if lacking.mean() > 0.5 else manifest.choice
-    Issued(model=used.name, missing_known=missing, baseline_series=short, notes=notes).write(
-        out / "issued.json"
-    )
+    notes = [Note(kind="warning", text=text) for text in warnings]
+    issued = Issued(model=used.name, missing_known=missing, baseline_series=short, notes=notes)
+    issued.write(out / "issued.json")
 
 
 def extend(frame: pd.DataFrame, manifest: Manifest) -> tuple[pd.DataFrame, np.ndarray]:
@@ -103,6 +88,12 @@ def extend(frame: pd.DataFrame, manifest: Manifest) -> tuple[pd.DataFrame, np.nd
     return drop_unused_categories(extended), lengths.cumsum() - horizon - 1
 
 
-def _listed(series: list[str]) -> str:
-    more = f" and {len(series) - 5:,} more" if len(series) > 5 else ""
-    return f"series {', '.join(series[:5])}{more}"
+def _describe_gaps(frame: pd.DataFrame, leads: np.ndarray, gaps: np.ndarray, shown: np.ndarray) -> str:
+    """Which known inputs the `shown` series lack, and when."""
+    known = compress(columns(frame.columns, "known"), gaps[shown].any(axis=(0, 1)))
+    names = ", ".join(f'"{name_of(label)}"' for label in known)
+    times = frame["time"].iloc[leads[shown][gaps[shown].any(axis=2)]]
+    span = f"from {format_time(times.min())} to {format_time(times.max())}"
+    series = frame["series"].iloc[leads[shown, 0]].astype(str).tolist()
+    whose = f" for {list_series(series)}" if len(leads) > 1 else ""
+    return f"Future values of {names} are missing {span}{whose}"

@@ -40,10 +40,8 @@ def pick_origins(
     if purpose == "train":
         deep = whole & (offsets - starts[series] >= lookback - 1)
         offsets = offsets[deep if deep.any() else whole]
-        latest = np.argsort(-steps[offsets], kind="stable")[
-            : max(MOST_TRAIN_VALUES // (horizon * len(labels)), 1)
-        ]
-        offsets = np.sort(offsets[latest])
+        most = max(MOST_TRAIN_VALUES // (horizon * len(labels)), 1)
+        offsets = np.sort(offsets[np.argsort(-steps[offsets], kind="stable")[:most]])
     else:
         offsets = offsets[whole]
     if purpose == "validation":
@@ -65,7 +63,7 @@ def pick_origins(
 
 
 def _spread_over(offsets: np.ndarray, most: int) -> np.ndarray:
-    """One at random from each of `most` equal stretches: no part is missed, and no point of the season favoured."""
+    """One at random from each of `most` equal stretches: no part is missed, and no phase favoured."""
     if len(offsets) <= most:
         return offsets
     edges = np.arange(most + 1) * len(offsets) // most

@@ -2,14 +2,13 @@
 
 import shutil
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from nightcast.schemas.reading import Note, Reading
+from nightcast.schemas.registry import timestamp
 from nightcast.schemas.study import Study
-from nightcast.store.code import library_versions
+from nightcast.store.code import installed_versions
 from nightcast.store.files import write_json
 from nightcast.store.refs import Ref
 from nightcast.store.sources import Sources, redacted
@@ -46,10 +45,10 @@ def publish(
         for name, why in failures.items()
     ]
     record = {
-        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "created": timestamp(),
         "study": study.model_copy(update={"data": redacted(study.data)}).model_dump(mode="json"),
         "data": sources.hashes,
-        "versions": {"nightcast": metadata.version("nightcast"), **library_versions()},
+        "versions": installed_versions(),
         "reading": publication.reading.model_dump(exclude={"notes"}),
         "notes": [note.model_dump() for note in notes],
         **publication.facts,

@@ -33,11 +33,8 @@ def select(
     """Write selection.json. With no validation origins, the first model is selected."""
     choices = {name: Choice(name=name, weights={name: 1.0}) for name in models}
     independent = [name for name in models if name not in need_known]
-    selected, without_known, reason = (
-        models[0],
-        independent[0],
-        "It is the first model listed; nothing was validated.",
-    )
+    selected, without_known = models[0], independent[0]
+    reason = "It is the first model listed; nothing was validated."
     if origins and forecasts:
         at = Origins.load(origins.folder)
         made = {name: read_forecast(forecasts[name], at) for name in models}
@@ -51,9 +48,8 @@ def select(
         selected, reason = _best(list(choices), scores, at, unseen, metric)
         usable = not set(choices[selected].weights) & set(need_known)
         without_known = selected if usable else _best(independent, scores, at, unseen, metric)[0]
-    Selection(choices=choices, selected=selected, without_known=without_known, reason=reason).write(
-        out / "selection.json"
-    )
+    selection = Selection(choices=choices, selected=selected, without_known=without_known, reason=reason)
+    selection.write(out / "selection.json")
 
 
 def _weigh_twice(
@@ -87,7 +83,8 @@ def _best(
     chance = p_value(at, own, rival)
     few = max(stretch_of(at).max() + 1, len(np.unique(at.codes("series")))) < ENOUGH
     clear = few and mean_loss(own, metric) < (1 - CLEAR_LEAD) * scores[baseline]
-    lead = f"{best}'s validation {metric.upper()} was {1 - scores[best] / scores[baseline]:.1%} below {baseline}'s"
+    gain = 1 - scores[best] / scores[baseline]
+    lead = f"{best}'s validation {metric.upper()} was {gain:.1%} below {baseline}'s"
     if clear or (chance is not None and chance < SIGNIFICANT):
         return best, f"{lead}, and the lowest."
     return baseline, f"{lead}, which is within noise, so the baseline stands."

@@ -58,9 +58,8 @@ def partition(out: Path, table: Ref, data: DataSpec, split: SplitSpec, seed: int
         raise InputError("No row is left to test on. Give more rows of each class, or raise split.test.")
 
     names = [*data.past, *data.known, *data.static] or _usable(rows[part == "train"], target, notes)
-    if problems := value_problems(
-        rows, data.model_copy(update={"target": (), "past": tuple(names), "known": (), "static": ()})
-    ):
+    as_inputs = data.model_copy(update={"target": (), "past": tuple(names), "known": (), "static": ()})
+    if problems := value_problems(rows, as_inputs):
         raise InputError("\n".join(problems))
     inputs = pd.DataFrame({column("past", name): _typed(rows[name]) for name in names})
     notes += _giveaways(inputs[part == "train"], labels[part == "train"])
@@ -126,10 +125,12 @@ def _giveaways(inputs: pd.DataFrame, labels: pd.Series) -> list[Note]:
     for label in inputs if len(inputs) >= 20 else []:
         values = inputs[label].cat.codes if inputs[label].dtype == "category" else inputs[label]
         x = values.to_numpy(float)[:, None]
-        tree = DecisionTreeClassifier(max_leaf_nodes=4 * len(set(labels)), random_state=0).fit(
-            x[::2], labels[::2]
-        )
+        tree = DecisionTreeClassifier(max_leaf_nodes=4 * len(set(labels)), random_state=0)
+        tree.fit(x[::2], labels[::2])
         if 1 - tree.score(x[1::2], labels[1::2]) <= (1 - GIVEAWAY) * guessing:
-            text = f'"{name_of(label)}" alone gives the label away. If it is not known in advance, list the inputs '
-            notes.append(Note(kind="warning", text=text + "without it in data.past."))
+            text = (
+                f'"{name_of(label)}" alone gives the label away. If it is not known in advance, list the '
+                "inputs without it in data.past."
+            )
+            notes.append(Note(kind="warning", text=text))
     return notes

@@ -40,9 +40,8 @@ def train_classifier(out: Path, spec: ModelSpec, rows: Ref, scaled: Ref) -> None
 @step
 def classify(out: Path, model: Ref, partitioned: Ref) -> None:
     """Write each class's probability for every row."""
-    apply_classifier(model.folder, pd.read_parquet(partitioned / "rows.parquet")).to_parquet(
-        out / "chances.parquet"
-    )
+    rows = pd.read_parquet(partitioned / "rows.parquet")
+    apply_classifier(model.folder, rows).to_parquet(out / "chances.parquet")
 
 
 def apply_classifier(folder: Path, rows: pd.DataFrame) -> pd.DataFrame:

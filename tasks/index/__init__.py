@@ -71,9 +71,8 @@ def timed_rows(table: Ref, data: DataSpec) -> pd.DataFrame:
     rows = rows.astype(dict.fromkeys(rows.select_dtypes("category"), "str"))
     rows = rows.rename(columns={"time": "time (as written)"})
     rows = pd.concat([pd.Series(times, name="time"), rows], axis=1)
-    return rows.iloc[:: -1 if times[0] > times[-1] else 1].sort_values(
-        "time", kind="stable", ignore_index=True
-    )
+    direction = -1 if times[0] > times[-1] else 1
+    return rows.iloc[::direction].sort_values("time", kind="stable", ignore_index=True)
 
 
 def _arrange(timeline: Timeline) -> pd.DataFrame:

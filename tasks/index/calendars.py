@@ -52,7 +52,8 @@ def step_other(timeline: Timeline) -> None:
         return
     if timeline.is_counted != (main.unit == "row") or not timeline.time.columns:
         account.refuse(
-            f"{timeline.file} cannot be matched to the data: both need times, or both a column that counts steps."
+            f"{timeline.file} cannot be matched to the data: "
+            "both need times, or both a column that counts steps."
         )
     own = form.calendar
     if own is None and not timeline.is_counted:
@@ -65,8 +66,8 @@ def step_other(timeline: Timeline) -> None:
         return
     if is_future and ratio < 1 and not main.is_intraday:
         account.refuse(
-            f"{timeline.file} is {own and own.describe()}, and the data is {main.describe()}. Give data.future "
-            "one row for each of the data's steps."
+            f"{timeline.file} is {own and own.describe()}, and the data is {main.describe()}. Give "
+            "data.future one row for each of the data's steps."
         )
     # A few future rows say little about their own spacing, unless they are whole days for intraday data.
     is_coarser = own is not None and ratio > 1 and (own.unit != main.unit or len(moments.local) > 3)

@@ -121,9 +121,7 @@ def _split(text: str) -> Fields:
     ):
         return Fields()
     if tokens and len(first := tokens[0]) >= 6 and first.isdigit():
-        if (len(first) == 8 and not 1600 < int(first[:4]) < 2200) or (
-            len(first) == 8 and int(first[4:6]) > 12
-        ):
+        if len(first) == 8 and (not 1600 < int(first[:4]) < 2200 or int(first[4:6]) > 12):
             tokens[:1] = [first[:2], first[2:4], first[4:]]
         else:
             tokens[:1] = filter(None, [first[:4], first[4:6], first[6:8], first[8:]])
@@ -162,7 +160,8 @@ def _compact_clock(digits: str) -> int | None:
 def _read(fields: list[Fields], order: str) -> np.ndarray:
     parts = np.full((len(fields), 4), -1, np.int64)
     for row, item in enumerate(fields):
-        if own := item.orders[0] if len(item.orders) == 1 else order if order in item.orders else None:
+        own = item.orders[0] if len(item.orders) == 1 else order
+        if own in item.orders:
             parts[row] = (*(item.numbers[own.index(part)] for part in "ymd"), item.clock)
     ticks = compose(whole_years(parts[:, 0]), parts[:, 1], parts[:, 2])
     return np.where(ticks == NAT, NAT, ticks + parts[:, 3])

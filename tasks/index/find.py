@@ -13,16 +13,15 @@ from nightcast.tasks.ingest.numbers import sample, sample_shape
 from nightcast.tasks.ingest.vocabulary import is_time_name, name_key, names_time, part_named
 
 IN_ORDER = ("year", "month", "day", "hour", "minute", "second")
+# What may follow a year, the finest first.
+WITHIN_YEAR = (("month", "day"), ("yearday",), ("week",), ("month",), ("quarter",))
 
 
 def assign_parts(table: pa.Table, names: tuple[str, ...], account: Account) -> dict[str, str]:
     """What each of the columns in `data.time` holds: by its content, then its name, then its place."""
     if len(names) == 1:
-        return {
-            "year"
-            if part_named(names[0]) == "year" and _unit(table[names[0]]) == "years"
-            else "stamp": names[0]
-        }
+        is_year = part_named(names[0]) == "year" and _unit(table[names[0]]) == "years"
+        return {"year" if is_year else "stamp": names[0]}
     parts: dict[str, str] = {}
     for name in names:
         part, shape = _part(name, parts), sample_shape(table[name])
@@ -31,9 +30,7 @@ def assign_parts(table: pa.Table, names: tuple[str, ...], account: Account) -> d
         elif not parts and (shape == "date" or _unit(table[name]) not in (None, "counter", "years")):
             part = "stamp"
         elif shape == "date":
-            part = (
-                "stamp" if "stamp" not in parts and not parts.keys() & {"year", "month"} else part or "clock"
-            )
+            part = (part or "clock") if parts.keys() & {"stamp", "year", "month"} else "stamp"
         if part is None:
             done = 3 if "stamp" in parts else 0
             done = max([done, *(IN_ORDER.index(other) + 1 for other in parts if other in IN_ORDER)])
@@ -56,16 +53,8 @@ def find_parts(table: pa.Table, taken: set[str], account: Account) -> dict[str, 
         if name not in taken and table[name].null_count < len(table)
     ]
     shapes = {name: sample_shape(table[name]) for name in names}
-    named: dict[str, str] = {}
-    for name in names:
-        if (part := _part(name, named)) and _could_hold(part, table[name], shapes[name]):
-            named.setdefault(part, name)
-        elif (
-            shapes[name] == "word"
-            and names_time(name)
-            and (coded := re.fullmatch(r"([MQ])\d\d?", str(table[name][0])))
-        ):
-            named.setdefault("month" if coded[1] == "M" else "quarter", name)
+    named = _named_parts(table, shapes)
+
     first = own_names(table.column_names)[0]
     stamps = [name for name in names if _is_stamp(name, table[name], shapes[name], name == first)]
     stamps = [name for name in stamps if name not in named.values()]
@@ -73,42 +62,52 @@ def find_parts(table: pa.Table, taken: set[str], account: Account) -> dict[str, 
         stamps = [name for name in stamps if shapes[name] == "date" or _unit(table[name]) != "years"]
 
     if stamps:
-        distinct = {name: len(pc.unique(sample(table[name]))) for name in stamps}
-        finest = [name for name in stamps if distinct[name] >= 0.8 * max(distinct.values())]
-        stamp = max(finest, key=is_time_name)
-        if len(finest) > 1:
-            others = quote_all(name for name in finest if name != stamp)
-            account.note("inferred", f"{others} could be the time too; data.time chooses.")
-        parts = {"stamp": stamp}
-        repeats = distinct[stamp] < len(sample(table[stamp]))
-        after = names[names.index(stamp) + 1 :][:1]
-        for name in names:
-            is_clock = shapes[name] == "clock" and (is_time_name(name) or (repeats and name in after))
-            is_count = shapes[name] == "number" and repeats and name not in stamps and not part_named(name)
-            if is_clock or (is_count and _counts_time_of_day(name, table[name])):
-                return parts | {"clock": name}
-        return parts | (
-            {part: named[part] for part in IN_ORDER[3:] if part in named} if "hour" in named else {}
-        )
+        return _from_stamp(table, stamps, named, shapes, account)
+    return _from_year(named, shapes) if "year" in named else {}
 
-    if "year" not in named:
-        return {}
-    chain = next(
-        (
-            chain
-            for chain in (("month", "day"), ("yearday",), ("week",), ("month",), ("quarter",))
-            if all(part in named for part in chain)
-        ),
-        (),
-    )
+
+def _named_parts(table: pa.Table, shapes: dict[str, str]) -> dict[str, str]:
+    """For each part of a time, the first column whose name and content suit it."""
+    named: dict[str, str] = {}
+    for name, shape in shapes.items():
+        if (part := _part(name, named)) and _could_hold(part, table[name], shape):
+            named.setdefault(part, name)
+        elif shape == "word" and names_time(name) and re.fullmatch(r"[MQ]\d\d?", code := str(table[name][0])):
+            named.setdefault("month" if code[0] == "M" else "quarter", name)
+    return named
+
+
+def _from_stamp(
+    table: pa.Table, stamps: list[str], named: dict[str, str], shapes: dict[str, str], account: Account
+) -> dict[str, str]:
+    """The finest of the columns that hold whole dates, and whatever adds the time of day to it."""
+    distinct = {name: len(pc.unique(sample(table[name]))) for name in stamps}
+    finest = [name for name in stamps if distinct[name] >= 0.8 * max(distinct.values())]
+    stamp = max(finest, key=is_time_name)
+    if len(finest) > 1:
+        others = quote_all(name for name in finest if name != stamp)
+        account.note("inferred", f"{others} could be the time too; data.time chooses.")
+
+    repeats = distinct[stamp] < len(sample(table[stamp]))
+    for before, name in zip([None, *shapes], shapes, strict=False):
+        is_clock = shapes[name] == "clock" and (is_time_name(name) or (repeats and before == stamp))
+        is_count = shapes[name] == "number" and repeats and name not in stamps and not part_named(name)
+        if is_clock or (is_count and _counts_time_of_day(name, table[name])):
+            return {"stamp": stamp, "clock": name}
+    return {"stamp": stamp} | _from_hour(named)
+
+
+def _from_year(named: dict[str, str], shapes: dict[str, str]) -> dict[str, str]:
+    chain = next((chain for chain in WITHIN_YEAR if all(part in named for part in chain)), ())
     parts = {part: named[part] for part in ("year", *chain)}
-    if chain[-1:] in (("day",), ("yearday",)):
-        clock = next((name for name in names if shapes[name] == "clock" and is_time_name(name)), None)
-        if "hour" in named:
-            parts |= {part: named[part] for part in IN_ORDER[3:] if part in named}
-        elif clock:
-            parts["clock"] = clock
-    return parts
+    if not parts.keys() & {"day", "yearday"}:
+        return parts
+    clock = next((name for name, shape in shapes.items() if shape == "clock" and is_time_name(name)), None)
+    return parts | (_from_hour(named) or ({"clock": clock} if clock else {}))
+
+
+def _from_hour(named: dict[str, str]) -> dict[str, str]:
+    return {part: named[part] for part in IN_ORDER[3:] if part in named} if "hour" in named else {}
 
 
 def _counts_time_of_day(name: str, column: pa.ChunkedArray) -> bool:

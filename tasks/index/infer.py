@@ -142,7 +142,7 @@ def _within_days(moments: Moments, local: np.ndarray, stated: Frequency | None, 
     instants = local if moments.zone is None else distinct(moments.instants)
     gaps = np.diff(instants)
     every = stated.every if stated else common_step(gaps)
-    if (stated is None and every not in ROUND_STEPS) or (stated is None and commonest(gaps)[1] < 0.5):
+    if stated is None and (every not in ROUND_STEPS or commonest(gaps)[1] < 0.5):
         # A logger that is a little early or late still means its round step.
         nearest = int(ROUND_STEPS[np.abs(np.log(ROUND_STEPS / np.median(gaps))).argmin()])
         if commonest(gaps)[1] < 0.9 and abs(np.median(gaps) / nearest - 1) < 0.05:

@@ -38,7 +38,7 @@ def find_weekdays(days: np.ndarray) -> str:
 
 
 def find_exchange(days: np.ndarray) -> str | None:
-    """The exchange whose holidays best explain the absent weekdays, and which was open on every day present."""
+    """The exchange whose holidays best explain the absent weekdays, and that was open on all the rest."""
     dates = days.view("M8[D]")
     span = np.arange(dates[0], dates[-1])
     absent = np.setdiff1d(span[np.is_busday(span)], dates)

@@ -23,9 +23,7 @@ def common_step(gaps: np.ndarray) -> int:
 
 
 def _thinned(values: np.ndarray) -> np.ndarray:
+    if len(values) <= 200_000:
+        return values
     # Random places, as a stride could fall in with a cycle.
-    return (
-        values
-        if len(values) <= 200_000
-        else values[np.random.default_rng(0).integers(len(values), size=100_000)]
-    )
+    return values[np.random.default_rng(0).integers(len(values), size=100_000)]

@@ -70,7 +70,8 @@ def check_format(form: str | None) -> None:
     words = (*ORDERS, *UNITS, "counter")
     if form and "%" not in form and form not in words:
         raise InputError(
-            f'data.date_format: {quote(form)} is not a format. Give one like "%d/%m/%Y", or one of {", ".join(words)}.'
+            f'data.date_format: {quote(form)} is not a format. Give one like "%d/%m/%Y", '
+            f"or one of {', '.join(words)}."
         )
 
 

@@ -15,13 +15,13 @@ from nightcast.tasks.index.series import name_series
 from nightcast.tasks.index.stamps import Stamps, order_of
 from nightcast.tasks.index.times import read_times
 from nightcast.tasks.index.zones import Moments, find_zone, is_daily, place_clocks, place_offsets
-from nightcast.tasks.ingest.account import BOOKKEEPING, Account, cite, count, quote_all
+from nightcast.tasks.ingest.account import BOOKKEEPING, Account, as_written, cite, count, quote_all
 from nightcast.tasks.ingest.names import own_names
 
 
 @dataclass
 class Timeline:
-    """One table on its way to a calendar. `rows` keeps the study's columns, and `__row` its place in `table`."""
+    """One table on its way to a calendar. `rows` has the study's columns, and `__row` to index `table`."""
 
     key: str
     table: pa.Table
@@ -67,22 +67,8 @@ class Timeline:
         stamps = read_times(self.rows, self.time, order_of(main.format if main else None), self.account)
         if not (lost := stamps.ticks == NAT).any():
             return stamps
-        names = list(self.time.columns.values())
         if (valued := lost & ~self._is_blank()).any():
-            written = {
-                row: " ".join(map(_as_written, self.rows.loc[row, names])).strip()
-                for row in np.flatnonzero(valued)[:5]
-            }
-            self.account.problems.append(
-                f"The time in {quote_all(names)} cannot be read in {count(valued.sum(), 'row')} "
-                f"({cite(self.rows, valued, written)}). "
-                + (
-                    "Correct or remove them, or set data.date_format."
-                    if valued.mean() < 0.5
-                    else 'Set data.date_format to its format, such as "%y-%m", or data.time to another column, '
-                    "or to row to take the rows in order."
-                )
-            )
+            self.account.problems.append(self._explain_unreadable(valued))
         if valued.mean() >= 0.5 or lost.all():
             self.account.refuse(*([] if valued.any() else [f"{self.file} has no row with a time."]))
         if (empty := lost & ~valued).any():
@@ -97,7 +83,7 @@ class Timeline:
         return Stamps(stamps.ticks[~lost], stamps.format, offsets, stamps.zone, elapsed)
 
     def read_moments(self, known: Calendar | None, main: Calendar | None) -> Moments:
-        """`known` is this table's calendar from an earlier night; `main` the data's, if this table is another."""
+        """`known` is this table's calendar from an earlier night; `main` the data's, if it is another."""
         stamps = self.read_stamps()
         self.rows["__series"] = name_series(self.rows, self.keys, self.account)
         if self.is_counted:
@@ -110,8 +96,8 @@ class Timeline:
         if stamps.offsets is not None:
             if guide and guide.is_intraday and zone is None and not daily:
                 self.account.refuse(
-                    f"The times in {self.file} give an offset from UTC, and the study's other times do not. Set "
-                    "data.timezone to the zone of those."
+                    f"The times in {self.file} give an offset from UTC, and the study's other times do not. "
+                    "Set data.timezone to the zone of those."
                 )
             return place_offsets(stamps, zone, daily, self.rows, self.account)
         if daily:
@@ -140,6 +126,23 @@ class Timeline:
         if not mask.all():
             self.rows = self.rows[mask].reset_index(drop=True)
 
+    def _explain_unreadable(self, where: np.ndarray) -> str:
+        names = list(self.time.columns.values())
+        written = {
+            row: " ".join(map(as_written, self.rows.loc[row, names])).strip()
+            for row in np.flatnonzero(where)[:5]
+        }
+        cure = "Correct or remove them, or set data.date_format."
+        if where.mean() >= 0.5:
+            cure = (
+                'Set data.date_format to its format, such as "%y-%m", or data.time to another column, '
+                "or to row to take the rows in order."
+            )
+        return (
+            f"The time in {quote_all(names)} cannot be read in {count(where.sum(), 'row')} "
+            f"({cite(self.rows, where, written)}). {cure}"
+        )
+
     def _find_time(self) -> TimeFormat:
         data, names = self.data, self.table.column_names
         main = self.account.tables["data"].time
@@ -154,8 +157,8 @@ class Timeline:
             self.account.refuse(
                 f"{self.file} has no column that looks like a time, among {quote_all(own_names(names), 30)}. "
                 + (
-                    "Name it in data.time, with data.date_format if it is unusual; or set data.time to a column "
-                    "that counts the steps, or to row to take the rows in order."
+                    "Name it in data.time, with data.date_format if it is unusual; or set data.time to a "
+                    "column that counts the steps, or to row to take the rows in order."
                     if is_main
                     else "Give it one, named as in the data."
                 )
@@ -176,7 +179,3 @@ class Timeline:
         series = self.rows["__series"].cat.codes.to_numpy()
         lengths = np.bincount(series, ~self.rows["__test"].to_numpy()).astype(np.int64)
         return pd.Series(series).groupby(series).cumcount().to_numpy() + (lengths.max() - lengths)[series]
-
-
-def _as_written(value: object) -> str:
-    return "" if pd.isna(value) else f"{value:.15g}" if isinstance(value, float) else str(value)

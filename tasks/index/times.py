@@ -104,7 +104,7 @@ def _whole_numbers(column: pd.Series) -> np.ndarray:
 
 
 def _count_clock(column: pd.Series, form: TimeFormat) -> np.ndarray:
-    """Ticks since midnight from a number: an hour, 930 for 09:30, a half hour's place, or a day's fraction."""
+    """Ticks since midnight from an hour, 930 for 09:30, a half hour's place, or a day's fraction."""
     if column.dtype.kind == "M":
         return np.where(column.isna(), NAT, pd.DatetimeIndex(column).as_unit("us").asi8 % DAY)
     values = _whole_numbers(column)
@@ -130,9 +130,8 @@ def _count_clock(column: pd.Series, form: TimeFormat) -> np.ndarray:
         full = values * (100 if form.clock == "hhmm" else 1)
         ticks = full // 10_000 * HOUR + full // 100 % 100 * MINUTE + full % 100 * SECOND
         return np.where((values >= 0) & (ticks <= DAY) & (full // 100 % 100 < 60), ticks, NAT)
-    ticks = (values - form.count_from) * {"hours": HOUR, "half hours": HOUR // 2, "quarter hours": HOUR // 4}[
-        form.clock
-    ]
+    size = {"hours": HOUR, "half hours": HOUR // 2, "quarter hours": HOUR // 4}[form.clock]
+    ticks = (values - form.count_from) * size
     # The day on which clocks go back has a 25th hour.
     valid = (values >= form.count_from) & (ticks < DAY + form.count_from * HOUR + (not form.count_from))
     return np.where(valid, ticks, NAT)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from nightcast.schemas.calendar import DAY, HOUR, MINUTE, as_times, localize
+from nightcast.schemas.calendar import DAY, HOUR, MINUTE, as_times, local_ticks, localize
 from nightcast.schemas.errors import InputError
 from nightcast.schemas.layout import TimeFormat
 from nightcast.tasks.index.dates import NAT
@@ -72,7 +72,7 @@ def place_offsets(
         )
     instants = ticks - offsets
     zone = zone or stamps.zone or zone_of_offsets(instants, offsets)
-    local = instants if zone == "UTC" else as_times(instants, zone).tz_localize(None).asi8
+    local = instants if zone == "UTC" else local_ticks(instants, zone)
     return Moments(local, local, None) if daily else Moments(local, instants, zone)
 
 
@@ -81,7 +81,7 @@ def zone_of_offsets(instants: np.ndarray, offsets: np.ndarray) -> str:
     if offsets.min() != offsets.max():
         some = slice(None, None, max(1, len(instants) // 50_000))
         for zone in RULES + OFFSETS:
-            if (as_times(instants[some], zone).tz_localize(None).asi8 == (instants + offsets)[some]).all():
+            if (local_ticks(instants[some], zone) == (instants + offsets)[some]).all():
                 return zone
     return str(datetime.timezone(datetime.timedelta(minutes=int(offsets[instants.argmax()] // MINUTE))))
 
@@ -97,9 +97,9 @@ def place_clocks(
 ) -> Moments:
     """Local clock times in a zone. `groups` tells apart the series and files in which an hour may repeat."""
     ticks = stamps.ticks
-    if stamps.elapsed is not None and (_counts_hours(stamps, zone, is_blank)):
+    if stamps.elapsed is not None and _counts_hours(stamps, zone, is_blank):
         instants = localize(ticks - stamps.elapsed, zone).asi8 + stamps.elapsed
-        return Moments(as_times(instants, zone).tz_localize(None).asi8, instants, zone)
+        return Moments(local_ticks(instants, zone), instants, zone)
 
     shift = common_step(np.diff(distinct(ticks))) if form.marks_end and len(distinct(ticks)) > 1 else 0
     starts = ticks - shift
@@ -115,13 +115,14 @@ def place_clocks(
     if len(valued := never[~is_blank[never]]):
         account.refuse(
             f"The clocks in {zone} skip the time of {count(len(valued), 'row')} "
-            f"({cite(rows, valued, as_times(ticks))}). If the file keeps one offset all year, set data.timezone to "
-            "that offset, such as +01:00."
+            f"({cite(rows, valued, as_times(ticks))}). If the file keeps one offset all year, set "
+            "data.timezone to that offset, such as +01:00."
         )
     if len(never):
         account.note(
             "repair",
-            f"Left out {count(len(never), 'empty row')} in the hour that the clocks skip ({cite(rows, never)}).",
+            f"Left out {count(len(never), 'empty row')} in the hour that the clocks "
+            f"skip ({cite(rows, never)}).",
         )
     instants = np.where(instants == NAT, NAT, instants + shift)
     return Moments(np.where(instants == NAT, NAT, ticks), instants, zone)

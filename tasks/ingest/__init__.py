@@ -74,7 +74,7 @@ def _type_files(
     form: TableFormat,
     account: Account,
 ) -> pa.Table:
-    """Files with one delimiter pool their evidence on the decimal mark. Others may come from another locale."""
+    """Files with one delimiter pool their evidence on the decimal mark. Others may be of another locale."""
     runs = [
         (mark, stack([part for _, part in run]))
         for mark, run in groupby(files, lambda file: delimiters[file[0]])

@@ -65,11 +65,14 @@ def cite(rows: pa.Table | pd.DataFrame, where: np.ndarray, values: Any = None) -
     return ", ".join(places) + (f" and {more:,} more" if more else "")
 
 
+def as_written(value: object) -> str:
+    return "" if pd.isna(value) else f"{value:.15g}" if isinstance(value, float) else str(value)
+
+
 def quote(value: Any) -> str:
     """A user's value for a message: short, on one line, and with no control characters."""
     value = value.as_py() if isinstance(value, pa.Scalar) else value
-    text = "" if pd.isna(value) else f"{value:.15g}" if isinstance(value, float) else str(value)
-    text = "".join(letter if letter.isprintable() else " " for letter in text[:81])
+    text = "".join(letter if letter.isprintable() else " " for letter in as_written(value)[:81])
     return f'"{text}"' if len(text) <= 80 else f'"{text[:77]}..."'
 
 

@@ -114,12 +114,11 @@ def _name_grid(
                 _refuse_split_numbers(file, grid, sample, account)
             account.note(
                 "warning",
-                f"{file}: the header has {count(given, 'name')} for {len(names)} fields. They were matched from "
-                "the left; check that each stands over its own column.",
+                f"{file}: the header has {count(given, 'name')} for {len(names)} fields. They were matched "
+                "from the left; check that each stands over its own column.",
             )
-    return [names[position] or str(position) for position in kept], [
-        grid.columns[position] for position in kept
-    ]
+    columns = [grid.columns[position] for position in kept]
+    return [names[position] or str(position) for position in kept], columns
 
 
 def _refuse_split_numbers(file: str, grid: Grid, sample: list[list[str]], account: Account) -> None:
@@ -128,8 +127,8 @@ def _refuse_split_numbers(file: str, grid: Grid, sample: list[list[str]], accoun
         if is_whole and not part_named(name) and all(re.fullmatch(r"\d*|\d{3}\.\d+", cell) for cell in rest):
             account.refuse(
                 f"{file} line {grid.lines[0]}: the rows have more fields than the header has names, and "
-                f"{quote(f'{whole[0]},{rest[0]}')} under {quote(name)} may be one number. Put such numbers in "
-                "quotes, or give every column a name."
+                f"{quote(f'{whole[0]},{rest[0]}')} under {quote(name)} may be one number. Put such numbers "
+                "in quotes, or give every column a name."
             )
 
 

@@ -94,8 +94,8 @@ class Typist:
                 return text, "boolean"
             if earlier == "boolean":
                 self.account.problems.append(
-                    f"Column {quote(name)} held true or false, but not now ({cite(self.table, ~truths, cells)}). "
-                    "Correct those cells."
+                    f"Column {quote(name)} held true or false, but not now "
+                    f"({cite(self.table, ~truths, cells)}). Correct those cells."
                 )
         return text, "text"
 
@@ -150,8 +150,8 @@ class Typist:
         if len([symbol for symbol in numbers.symbols if re.fullmatch(CURRENCY, symbol)]) > 1:
             where = pc.match_substring(cells, numbers.symbols[-1]).to_numpy()
             self.account.problems.append(
-                f"{column} mixes the currencies {quote_all(numbers.symbols)} ({cite(self.table, where, cells)}). "
-                "Convert them to one."
+                f"{column} mixes the currencies {quote_all(numbers.symbols)} "
+                f"({cite(self.table, where, cells)}). Convert them to one."
             )
         doubtful = self.marks[name].doubtful
         readings = {
@@ -174,9 +174,10 @@ class Typist:
 
     def _explain_text(self, name: str, numbers: Numbers) -> str:
         return (
-            f"Column {quote(name)} has {count(numbers.unreadable.sum(), 'cell')} that cannot be read as numbers "
-            f"({cite(self.table, numbers.unreadable, self.table[name])}). Correct them, list them in "
-            "data.missing_values if they mean missing, or set data.decimal if the decimal mark is the cause."
+            f"Column {quote(name)} has {count(numbers.unreadable.sum(), 'cell')} that cannot be read as "
+            f"numbers ({cite(self.table, numbers.unreadable, self.table[name])}). Correct them, list them "
+            "in data.missing_values if they mean missing, or set data.decimal if the decimal mark is the "
+            "cause."
         )
 
     def _without_markers(self, name: str, values: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -190,7 +191,8 @@ class Typist:
         if marked.any() and (name in self.data.roles or not self.data.roles):
             self.account.note(
                 "repair",
-                f"Column {quote(name)}: {count(marked.sum(), 'value')} in data.missing_values became missing.",
+                f"Column {quote(name)}: {count(marked.sum(), 'value')} in "
+                "data.missing_values became missing.",
             )
         return pc.if_else(marked, None, values)
 
@@ -235,11 +237,8 @@ def _categories(cells: pa.ChunkedArray, missing: list[str]) -> pa.ChunkedArray:
 
 
 def _is_boolean(cells: pa.ChunkedArray) -> bool:
-    return set(pc.unique(pc.utf8_lower(_text(cells, list(MISSING_TEXT)))).to_pylist()) <= {
-        *TRUE,
-        *FALSE,
-        None,
-    }
+    words = pc.unique(pc.utf8_lower(_text(cells, list(MISSING_TEXT))))
+    return set(words.to_pylist()) <= {*TRUE, *FALSE, None}
 
 
 def _iso_times(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
@@ -248,10 +247,8 @@ def _iso_times(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
     try:
         kind = pa.timestamp("us", "UTC" if in_utc else None)
         sample(cells).cast(kind)
-        if (
-            in_utc
-            and not pc.all(pc.ends_with(cells, "Z" if cells[0].as_py()[-1] == "Z" else "+00:00")).as_py()
-        ):
+        suffix = "Z" if cells[0].as_py().endswith("Z") else "+00:00"
+        if in_utc and not pc.all(pc.ends_with(cells, suffix)).as_py():
             return None
         return cells.cast(kind)
     except pa.ArrowInvalid:

@@ -66,7 +66,8 @@ def read_delimited(
     total = _count(text, ending, offset) + (not text.endswith(ending))
     check_limit(file, total, "rows")
     # An odd quote on the last line may open a field that never closes.
-    is_open = text[-HEAD_BYTES:].rstrip(b"\r\n").rpartition(ending)[2].count(b'"') % 2 == 1
+    last_line = text[-HEAD_BYTES:].rstrip(b"\r\n").rpartition(ending)[2]
+    is_open = last_line.count(b'"') % 2 == 1
     if not is_open and f'{delimiter} "' not in head and delimiter != " ":
         columns = _split_quickly(pa.py_buffer(text)[offset:], delimiter, header)
         if columns and len(columns[0]) == total:
@@ -74,7 +75,7 @@ def read_delimited(
     rows = _split(file, text[offset:].decode(errors="replace"), delimiter, skipped)
     grid = Grid.of_rows(file, header, _checked(file, rows, delimiter, header))
     if is_open and grid.fields is not None and len(grid.fields):
-        last = text[-HEAD_BYTES:].rstrip(b"\r\n").rpartition(ending)[2].decode(errors="replace")
+        last = last_line.decode(errors="replace")
         if re.search(rf'(^|{re.escape(delimiter)}) ?"([^"]|"")*$', last) and not last.endswith('""'):
             grid.fields[-1] = 0
     return grid
@@ -96,9 +97,8 @@ def _decode(file: str, raw: bytes, stated: str | None) -> tuple[bytes, str]:
         raise InputError(f"{file} is not text in a known encoding. Save it as UTF-8, or set data.encoding.")
     if match.encoding in ("ascii", "utf_8"):
         return raw.removeprefix(codecs.BOM_UTF8), "UTF-8"
-    return str(match).removeprefix("\ufeff").encode(), match.encoding.replace("utf_", "UTF-").replace(
-        "euc_kr", "cp949"
-    )
+    name = match.encoding.replace("utf_", "UTF-").replace("euc_kr", "cp949")
+    return str(match).removeprefix("\ufeff").encode(), name
 
 
 def _find_delimiter(head: str, earlier: str | None) -> str:
@@ -112,9 +112,9 @@ def _find_delimiter(head: str, earlier: str | None) -> str:
     dialect = (
         clevercsv.Detector().detect(sample, delimiters=choices, method="consistency") if sample else None
     )
-    return (dialect and dialect.delimiter) or next(
-        (mark for mark in choices if mark in "".join(lines[:1])), ";"
-    )
+    if dialect and dialect.delimiter:
+        return dialect.delimiter
+    return next((mark for mark in choices if mark in "".join(lines[:1])), ";")
 
 
 def _count(text: bytes, ending: bytes, offset: int) -> int:

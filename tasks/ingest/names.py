@@ -32,10 +32,8 @@ def explain_absence(file: str, name: str, key: str, table: pa.Table) -> str:
     by_key = {name_key(other): other for other in names}
     near = difflib.get_close_matches(name_key(name), by_key, 1) or [k for k in by_key if name_key(name) in k]
     text = f"{file} has no column {quote(name)} ({key}). Its columns are {quote_all(names, 30)}."
-    if (
-        sum(shape(other) in ("date", "clock") or (other.isdecimal() and len(other) == 4) for other in names)
-        > 2
-    ):
+    timed = sum(shape(other) in ("date", "clock") or _is_year(other) for other in names)
+    if timed > 2:
         return f"{text} If each of them is a time, set data.wide to steps."
     if len(names) == 1:
         return f"{text} If that is several columns, set data.delimiter; for another code page, data.encoding."
@@ -44,6 +42,10 @@ def explain_absence(file: str, name: str, key: str, table: pa.Table) -> str:
     if not all(other.isascii() for other in names):
         return f"{text} If those look garbled, set data.encoding; if they are not the header, data.header."
     return f"{text} If they are not the header, set data.header to its line."
+
+
+def _is_year(name: str) -> bool:
+    return name.isdecimal() and len(name) == 4
 
 
 def stack(tables: list[pa.Table]) -> pa.Table:

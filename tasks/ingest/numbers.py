@@ -14,7 +14,8 @@ POWERS = {"k": 3, "K": 3, "M": 6, "B": 9, "bn": 9, "T": 12}
 _PARTS = (
     rf"^(?P<open>\(?)(?P<sign>[+-]?) ?(?P<before>(?:{CURRENCY}|%)?) ?(?P<inner>[(+-]?)"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?[.,]?)(?P<exponent>(?:[eE][+-]?\d{1,3})?)"
-    rf" ?(?P<power>(?:{'|'.join(POWERS)})?)(?P<close>[)-]?) ?(?P<after>(?:{CURRENCY}|[%‰]|°[CF]?|℃)?)(?P<end>[)-]?)$"
+    rf" ?(?P<power>(?:{'|'.join(POWERS)})?)(?P<close>[)-]?)"
+    rf" ?(?P<after>(?:{CURRENCY}|[%‰]|°[CF]?|℃)?)(?P<end>[)-]?)$"
 )
 
 
@@ -128,9 +129,8 @@ def _parse(text: pa.Array, decimal: str) -> tuple[np.ndarray, tuple[str, ...], t
         pc.replace_substring_regex(part["digits"], rf"[^\d{decimal}]", ""), ",", "."
     )
     # Writing 1.1K as 1.1e3 gives the float nearest to 1100, which multiplying does not.
-    power = pa.array([f"e{power}" for power in POWERS.values()]).take(
-        pc.index_in(part["power"], pa.array(POWERS))
-    )
+    exponents = pa.array([f"e{power}" for power in POWERS.values()])
+    power = exponents.take(pc.index_in(part["power"], pa.array(POWERS)))
     spelled = pc.binary_join_element_wise(digits, part["exponent"], power.fill_null(""), "")
     values = np.full(len(text), np.nan)
     values[readable] = _array(spelled.filter(readable).cast(pa.float64()))

@@ -11,7 +11,7 @@ Files = dict[str, list[tuple[str, pa.Table]]]  # by table: each file's name and 
 
 
 def claim_columns(tables: Files, data: DataSpec, account: Account) -> None:
-    """Leave each input in one table only. `STEM.COLUMN` asks for a joined file's column by the file's name."""
+    """Leave each input in one table only. `STEM.COLUMN` asks for a column of the joined file STEM."""
     taken = {name for _, part in tables["data"] for name in part.column_names}
     inputs = {name_key(name): name for name in data.roles if name not in data.target}
     for key in tables:
@@ -29,8 +29,9 @@ def claim_columns(tables: Files, data: DataSpec, account: Account) -> None:
         if not supplied:
             account.note(
                 "warning",
-                f"{tables[key][0][0]} is joined, but data.past, known and static name none of its columns. For "
-                "a name that the data has too, write it as FILE.COLUMN, with the file's name less its ending.",
+                f"{tables[key][0][0]} is joined, but data.past, known and static name none of its columns. "
+                "For a name that the data has too, write it as FILE.COLUMN, with the file's name less its "
+                "ending.",
             )
         taken |= supplied
 
@@ -64,8 +65,7 @@ def check_columns(tables: Files, data: DataSpec, account: Account) -> None:
         if isinstance(setting := getattr(data, key), dict):
             for name in setting:
                 if name_key(name) not in everywhere:
-                    absent[name] = explain_absence(
-                        tables["data"][0][0], name, f"data.{key}", tables["data"][0][1]
-                    )
+                    file, part = tables["data"][0]
+                    absent[name] = explain_absence(file, name, f"data.{key}", part)
     if absent:
         account.refuse(*absent.values())

@@ -38,8 +38,8 @@ def check_sentinels(table: pa.Table, data: DataSpec, account: Account) -> None:
             continue
         found = ", ".join(f"{value:.15g}" for value in np.unique(values[far]))
         text = (
-            f"Column {quote(name)} has {found} in {count(len(far), 'row')} ({cite(table, far)}), far outside the "
-            "range of its other values, so it may stand for a missing reading."
+            f"Column {quote(name)} has {found} in {count(len(far), 'row')} ({cite(table, far)}), far "
+            "outside the range of its other values, so it may stand for a missing reading."
         )
         if declared is None:
             account.problems.append(

@@ -27,11 +27,8 @@ def _summarise_column(name: str, column: pa.ChunkedArray) -> ColumnSummary:
         # Squares of larger numbers overflow, and JSON holds no infinity.
         values = values[np.abs(values) < 1e150]
         if len(values):
-            summary.min, summary.max, summary.mean = (
-                float(values.min()),
-                float(values.max()),
-                float(values.mean()),
-            )
+            summary.min, summary.max = float(values.min()), float(values.max())
+            summary.mean = float(values.mean())
             summary.std = float(values.std(ddof=1)) if len(values) > 1 else None
             summary.median = float(np.median(values, overwrite_input=True))
     return summary

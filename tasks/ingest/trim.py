@@ -34,11 +34,9 @@ def _drop_asides(file: str, grid: Grid, account: Account) -> None:
         return grid.columns[column].filter(mask)
 
     def equals(column: int, text: str, among: np.ndarray) -> np.ndarray:
-        return (
-            among[pc.equal(pc.utf8_trim(cells(column, among), SPACES), text).to_numpy()]
-            if len(among)
-            else among
-        )
+        if not len(among):
+            return among
+        return among[pc.equal(pc.utf8_trim(cells(column, among), SPACES), text).to_numpy()]
 
     blank, repeated = odd, odd if header.cells else odd[:0]
     for column in range(len(grid.columns)):
@@ -120,8 +118,8 @@ def _refuse_second_table(file: str, grid: Grid, account: Account) -> None:
         row = grid.row(position)
         if all(shape(row[column]) == "word" for column in shapes):
             account.refuse(
-                f"{file} line {grid.lines[position]}: {quote(' '.join(row))} looks like the header of another "
-                "table. Put each table in a file of its own."
+                f"{file} line {grid.lines[position]}: {quote(' '.join(row))} looks like the header of "
+                "another table. Put each table in a file of its own."
             )
 
 

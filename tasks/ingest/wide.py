@@ -64,7 +64,8 @@ def lengthen(file: str, table: pa.Table, data: DataSpec, form: TableFormat, acco
     each = "a series" if data.wide == "series" else "a step"
     account.note(
         "inferred",
-        f"{file}: each of {count(len(spread), 'column')} ({quote_all(spread, 3)}) is {each} of {quote(target)}.",
+        f"{file}: each of {count(len(spread), 'column')} ({quote_all(spread, 3)}) is "
+        f"{each} of {quote(target)}.",
     )
     return long
 

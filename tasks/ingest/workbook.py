@@ -29,7 +29,8 @@ def read_workbook(file: str, raw: bytes, data: DataSpec, wanted: set[str], accou
         raise InputError(f"{file} cannot be opened as a workbook ({error}). Save it again as xlsx.") from None
     if not sheets:
         raise InputError(
-            f"{file} has no sheet {quote(data.sheet)}. Set data.sheet to one of {quote_all(book.sheet_names)}."
+            f"{file} has no sheet {quote(data.sheet)}. Set data.sheet to one of "
+            f"{quote_all(book.sheet_names)}."
         )
 
     def hits(name: str) -> int:

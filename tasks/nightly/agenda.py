@@ -65,22 +65,20 @@ def what_to_train(
 
 def check_fit(study: Study, state: State, champion: Version) -> None:
     """Refuse new settings under which the champion could not forecast beside a challenger."""
-    horizon, lacking = (
-        horizon_in_steps(study.horizon, state.layout.calendar),
-        set(champion.inputs) - _inputs(study),
-    )
+    horizon = horizon_in_steps(study.horizon, state.layout.calendar)
+    lacking = set(champion.inputs) - _inputs(study)
     if state.settings == training_settings(study) or (horizon == champion.problem.horizon and not lacking):
         return
     role, _, name = min(lacking, default="").partition(":")
     cause = f'needs "{name}" in data.{role}' if lacking else f"has a horizon of {champion.problem.horizon}"
     raise InputError(
-        f"The live model, {champion.name}, {cause}. Put that back in the study; or run `nightcast retrain` once "
-        "with --accept, to put a new model live without a trial."
+        f"The live model, {champion.name}, {cause}. Put that back in the study; or run `nightcast retrain` "
+        "once with --accept, to put a new model live without a trial."
     )
 
 
 def training_settings(study: Study) -> str:
-    """A digest of the settings that shape a model. Defaults are left out, so a new setting changes nothing."""
+    """A digest of the settings that shape a model. Without defaults, so a new setting changes nothing."""
     ignored = {"name": True, "nightly": True, "dask": True, "data": set(FILE_KEYS), "split": {"end"}}
     settings = study.model_dump(mode="json", exclude=ignored, exclude_defaults=True)  # type: ignore[arg-type]
     return digest_value({key: value for key, value in settings.items() if value != {}})
@@ -102,9 +100,8 @@ def rolled(study: Study, sources: Sources, periods: Periods | None) -> tuple[Stu
         lengths["test"] = Steps(steps=periods.test)
     data = study.data.model_copy(update={"path": study.data.path + study.data.test_path, "test_path": ()})
     files = tuple(replace(file, role="path") if file.role == "test_path" else file for file in sources.files)
-    return study.model_copy(update={"data": data, "split": study.split.model_copy(update=lengths)}), Sources(
-        files
-    )
+    split = study.split.model_copy(update=lengths)
+    return study.model_copy(update={"data": data, "split": split}), Sources(files)
 
 
 def _inputs(study: Study) -> set[str]:

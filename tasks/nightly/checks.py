@@ -7,7 +7,7 @@ import pandas as pd
 
 from nightcast.schemas.base import Document
 from nightcast.schemas.errors import InputError
-from nightcast.schemas.panel import columns, name_of
+from nightcast.schemas.panel import columns, list_series, name_of
 from nightcast.schemas.plan import Problem
 from nightcast.schemas.reading import Note, Reading
 from nightcast.schemas.registry import Factors
@@ -136,8 +136,8 @@ def _check_values(
         if len(splits := factors[is_split(factors)]):
             review.factors[label] = splits.to_dict()
             review.warn(
-                f"The history of {_named(label, splits.index)} has been multiplied by {splits.iloc[0]:.6g}, as "
-                "after a split or a dividend. Earlier models and forecasts are rescaled to match."
+                f"The history of {_named(label, splits.index)} has been multiplied by {splits.iloc[0]:.6g}, "
+                "as after a split or a dividend. Earlier models and forecasts are rescaled to match."
             )
         if changed := [series for series in rewritten(was, before) if series not in factors]:
             problems.append(
@@ -161,5 +161,4 @@ def _check_values(
 
 def _named(label: str, series: Iterable[str]) -> str:
     names = [name for name in series if name]
-    more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
-    return f'"{name_of(label)}"' + (f" of series {', '.join(names[:5])}{more}" if names else "")
+    return f'"{name_of(label)}"' + (f" of {list_series(names)}" if names else "")

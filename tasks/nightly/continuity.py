@@ -1,4 +1,4 @@
-"""Whether a study and its feed still continue their registry. An idle night ends here, so imports are light."""
+"""Whether a study and its feed still continue their registry. Imports are light, for idle nights."""
 
 from datetime import datetime
 
@@ -31,8 +31,9 @@ def check_identity(study: Study, state: State | None) -> None:
     for key, value in identity_of(study):
         if value not in (was := getattr(state.identity, key), *same.get(key, ())):
             raise InputError(
-                f'The registry of "{study.name}" was started with data.{key} {_shown(was)}, and the study now '
-                f"has {_shown(value)}. Put it back, or give the study another name to start a new registry."
+                f'The registry of "{study.name}" was started with data.{key} {_shown(was)}, and the study '
+                f"now has {_shown(value)}. Put it back, or give the study another name to start a new "
+                "registry."
             )
 
 
@@ -40,7 +41,8 @@ def check_fresh(state: State, now: datetime) -> None:
     if state.runs_out and now > state.runs_out:
         raise StaleData(
             f"The feed is silent: it has brought no new row, and the live forecast ran out at "
-            f"{state.runs_out:%Y-%m-%d %H:%M %Z}. Check whatever writes the data, and that split.end is not set."
+            f"{state.runs_out:%Y-%m-%d %H:%M %Z}. "
+            "Check whatever writes the data, and that split.end is not set."
         )
 
 

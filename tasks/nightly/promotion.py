@@ -40,7 +40,8 @@ def judge(
     wins = own <= rival
     reason = (
         f"{challenger} is {'promoted' if wins else 'rejected'}: its {metric.upper()} was {own:.4g} "
-        f"against the champion's {rival:.4g}, over {origins} origin{'s' * (origins > 1)} that neither trained on."
+        f"against the champion's {rival:.4g}, "
+        f"over {origins} origin{'s' * (origins > 1)} that neither trained on."
     )
     return Verdict(outcome="promote" if wins else "reject", reason=reason)
 

@@ -2,7 +2,6 @@
 
 import shutil
 import tempfile
-from importlib import metadata
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +15,7 @@ from nightcast.schemas.errors import InputError, TrainingError
 from nightcast.schemas.models import LOCAL
 from nightcast.schemas.plan import Plan
 from nightcast.schemas.registry import Factors, Training, Version, timestamp
-from nightcast.store.code import library_versions
+from nightcast.store.code import installed_versions
 from nightcast.store.files import list_digests
 from nightcast.store.refs import Ref
 from nightcast.store.sources import Sources
@@ -39,7 +38,7 @@ def sample(out: Path, model: Ref, rows: Ref) -> None:
     reach = max(manifest.lookback, *(lookback_of(fit.spec) for fit in member_fits(model.folder).values()))
     seen = observed(panel)
     origin, horizon = seen["step"].max(), manifest.problem.horizon
-    # Far enough back that the sample's own horizon has its known inputs, and the chosen model is the one tried.
+    # Far enough back that the sample's horizon has its known inputs, so the chosen model is the one tried.
     if ((seen["step"] == origin - horizon) & seen["series"].duplicated()).any():
         origin -= horizon
     chosen = seen.loc[seen["step"] == origin, "series"].iloc[:SAMPLE_SERIES]
@@ -103,7 +102,7 @@ def describe_version(
         problem=manifest.problem,
         plan=parent.plan if parent else basis.model_dump(mode="json", exclude={"notes"}),
         data=sources.hashes,
-        libraries={"nightcast": metadata.version("nightcast"), **library_versions()},
+        libraries=installed_versions(),
     )
 
 

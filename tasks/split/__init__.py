@@ -20,8 +20,8 @@ from nightcast.tasks.step import step
 @step
 def split(out: Path, panel: Ref, settings: PlanSettings) -> None:
     """Write plan.json. All but the periods themselves is inferred from the training rows alone."""
-    calendar = Layout.model_validate_json((panel / "layout.json").read_bytes()).calendar
-    reading = Reading.model_validate_json((panel / "reading.json").read_bytes())
+    calendar = Layout.read(panel / "layout.json").calendar
+    reading = Reading.read(panel / "reading.json")
     labels = pq.read_schema(panel / "panel.parquet").names
     targets = columns(labels, "target")
 
@@ -41,14 +41,9 @@ def split(out: Path, panel: Ref, settings: PlanSettings) -> None:
     periods = {"train": train, "validation": validation, "test": test}
     ends = {name: calendar.times(np.array([p.first, p.last])) for name, p in periods.items() if p}
     times = {name: (format_time(pair[0]), format_time(pair[1])) for name, pair in ends.items()}
-    notes = [
-        Note(
-            kind="inferred",
-            text=f"Horizon {problem.horizon}, season {problem.season}, lookback {lookback}; "
-            + "; ".join(f"{name} {first} to {last}" for name, (first, last) in times.items())
-            + ".",
-        )
-    ]
+    spans = "; ".join(f"{name} {first} to {last}" for name, (first, last) in times.items())
+    text = f"Horizon {problem.horizon}, season {problem.season}, lookback {lookback}; {spans}."
+    notes = [Note(kind="inferred", text=text)]
     if not validation:
         text = (
             "With no validation period, the first model listed is selected and the intervals are left empty."

@@ -83,12 +83,9 @@ def settle_models(
         models = {kind: ModelSpec.model_validate({"kind": kind}) for kind in [*kinds, "smoothing"]}
         if has_known and kinds and validates:
             models["ridge_past_only"] = ModelSpec(kind="ridge", use_known=False)
-    baselines = {"naive": ModelSpec(kind="naive"), "seasonal_naive": ModelSpec(kind="seasonal_naive")}
-
+    baselines = {kind: ModelSpec(kind=kind) for kind in ("naive", "seasonal_naive") if kind not in models}
     settled = {}
-    for name, spec in (
-        models | {name: spec for name, spec in baselines.items() if name not in models}
-    ).items():
+    for name, spec in (models | baselines).items():
         if spec.kind in LOCAL:
             own = {"naive": 1, "seasonal_naive": 4 * problem.season}.get(spec.kind)
             length = own or spec.lookback or max(min(10 * problem.season, 2 * LONGEST_SEASON), 60)
@@ -97,9 +94,10 @@ def settle_models(
         length = spec.lookback or lookback
         if lengths.max() < length + problem.horizon:
             raise InputError(
-                f'Too few rows for model "{name}": a lookback of {length:,} and a horizon of {problem.horizon:,} '
-                f"need {length + problem.horizon:,} training rows in a series, and the longest has "
-                f"{lengths.max():,}. Lower lookback, give more rows, or shorten the validation and test periods."
+                f'Too few rows for model "{name}": a lookback of {length:,} and a horizon of '
+                f"{problem.horizon:,} need {length + problem.horizon:,} training rows in a series, and the "
+                f"longest has {lengths.max():,}. Lower lookback, give more rows, or shorten the validation "
+                "and test periods."
             )
         if length < 2 and spec.recipe == "auto":
             raise InputError(

@@ -22,7 +22,8 @@ def check_coverage(
     if not in_file.all() and data.absent != "zero":
         account.note(
             "warning",
-            f"There is no row for {count((~in_file).sum(), 'step')}, the first {_when(past, ~in_file, calendar)}.",
+            f"There is no row for {count((~in_file).sum(), 'step')}, the first "
+            f"{_when(past, ~in_file, calendar)}.",
         )
     for name, role in data.roles.items():
         column, missing = f"Column {quote(name)}", past[name].isna().to_numpy()
@@ -34,7 +35,8 @@ def check_coverage(
                 "data.absent to zero if a missing row means zero, data.resample to a coarser frequency, or "
             )
             account.problems.append(
-                f"{column} is missing at {share:.0%} of its steps, the first {_when(past, missing, calendar)}. "
+                f"{column} is missing at {share:.0%} of its steps, the first "
+                f"{_when(past, missing, calendar)}. "
                 + (f"Set {cure}" if role == "target" else f"Remove it from data.{role}, or set ")
                 + f"data.max_missing above {data.max_missing:g}."
             )
@@ -44,7 +46,8 @@ def check_coverage(
         if is_first and role != "static" and len(past) > 1 and values.min() == values.max():
             account.note(
                 "warning",
-                f"{column} is {quote(past[name][~missing].iloc[0])} throughout, so a model can learn nothing from it.",
+                f"{column} is {quote(past[name][~missing].iloc[0])} throughout, "
+                "so a model can learn nothing from it.",
             )
 
 

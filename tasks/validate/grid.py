@@ -54,9 +54,8 @@ def lay_out(rows: pd.DataFrame, spans: pd.DataFrame, data: DataSpec, account: Ac
     series, steps = rows["__series"].cat.codes.to_numpy(), rows["__step"].to_numpy()
     if len(spans) == len(labels) and np.array_equal(np.bincount(series), sizes):
         ends = np.cumsum(sizes)
-        if np.array_equal(steps[ends - sizes], spans["first"]) and np.array_equal(
-            steps[ends - 1], spans["end"]
-        ):
+        firsts, lasts = steps[ends - sizes], steps[ends - 1]
+        if np.array_equal(firsts, spans["first"]) and np.array_equal(lasts, spans["end"]):
             return rows[names].assign(__series=rows["__series"], __step=steps, __row=True)
 
     # A series' rows start at `offset + first`, so a row's place is `offset + step`.
@@ -75,8 +74,8 @@ def lay_out(rows: pd.DataFrame, spans: pd.DataFrame, data: DataSpec, account: Ac
     if not inside.all():
         account.note(
             "repair",
-            f"Left out {count((~inside).sum(), 'row')} before the first or after the last value of the target "
-            f"({cite(rows, ~inside)}).",
+            f"Left out {count((~inside).sum(), 'row')} before the first or after the last value of the "
+            f"target ({cite(rows, ~inside)}).",
         )
     if data.absent == "zero" and (zeros := (source < 0) & (grid["__step"] <= spans["last"].max())).any():
         grid.loc[zeros, list(data.target)] = 0.0

@@ -69,7 +69,7 @@ def _convert(ticks: np.ndarray, source: Calendar, target: Calendar) -> np.ndarra
 def _usable_steps(
     steps: np.ndarray, own: Calendar | None, main: Calendar, is_future: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each of the panel's steps, the first and last of the other table's steps whose value it may take."""
+    """For each of the panel's steps, the first and last of the other table's whose value it may take."""
     if own is None:
         return steps, steps
     starts = _convert(main.ticks(steps), main, own)
@@ -91,7 +91,7 @@ def _usable_steps(
 
 
 def _match_series(other: pd.DataFrame, grid: pd.DataFrame, keys: list[str], account: Account) -> np.ndarray:
-    """Each grid row's series code in the other table, which may tell series apart by only some of the keys."""
+    """Each grid row's series code in the other table, which may have only some of the keys."""
     labels, series = grid["__series"].cat.categories, account.series
     if tuple(keys) != series:
         if keys and (labels.str.count("/") >= len(series)).any():
@@ -113,11 +113,7 @@ def _look_up(
     own, steps = known["__series"].cat.codes.to_numpy().astype(np.int64), known["__step"].to_numpy()
     # One sorted number for each series and step lets one search serve all series.
     low, size = steps.min(), np.ptp(steps) + 2
-    place = (
-        np.searchsorted(
-            own * size + steps - low, series * size + np.clip(latest - low, -1, size - 2), side="right"
-        )
-        - 1
-    )
+    wanted = series * size + np.clip(latest - low, -1, size - 2)
+    place = np.searchsorted(own * size + steps - low, wanted, side="right") - 1
     fits = (place >= 0) & (own[place] == series) & (steps[place] >= earliest) & (steps[place] <= latest)
     return pd.Series(known[name].array.take(np.where(fits, place, -1), allow_fill=True))

@@ -49,7 +49,8 @@ def settle_repeats(key: str, rows: pd.DataFrame, data: DataSpec, account: Accoun
     if rule == "sum" or (rule != "refuse" and conflicts.any()):
         account.note(
             "repair",
-            f"Merged {count(shared.sum(), 'row')} with repeated times by their {rule} ({cite(rows, shared)}).",
+            f"Merged {count(shared.sum(), 'row')} with repeated times by their "
+            f"{rule} ({cite(rows, shared)}).",
         )
         # Two sales add up, but their price or temperature does not.
         inputs = "mean" if rule == "sum" else rule

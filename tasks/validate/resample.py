@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from nightcast.schemas.calendar import Calendar, as_times
+from nightcast.schemas.calendar import Calendar, local_ticks
 from nightcast.schemas.data import DataSpec
 from nightcast.tasks.index.snap import periods
 from nightcast.tasks.index.spacing import distinct
@@ -23,8 +23,8 @@ def resample(
     elif not (starts := starts_of_runs(rows, "__tick")).all():
         account.note(
             "warning",
-            f"{count((~starts).sum(), 'row')} repeat another's time, and all were added up. If they are copies, "
-            "set data.duplicates to first.",
+            f"{count((~starts).sum(), 'row')} repeat another's time, and all were added up. If they are "
+            "copies, set data.duplicates to first.",
         )
 
     starts = starts_of_runs(rows, "__step")
@@ -38,7 +38,8 @@ def resample(
             merged.loc[holed, name] = np.nan
             account.note(
                 "repair",
-                f"Column {quote(name)}: left {count(holed.sum(), 'sum')} missing, as a part of each is missing.",
+                f"Column {quote(name)}: left {count(holed.sum(), 'sum')} missing, "
+                "as a part of each is missing.",
             )
     if key != "data":
         return merged
@@ -56,9 +57,8 @@ def resample(
         (first, before == first and bool(sums), "first"),
     ):
         if is_partial:
-            merged.loc[
-                merged["__step"] == step, [*data.target, *(name for name in data.past if name in how)]
-            ] = np.nan
+            names = [*data.target, *(name for name in data.past if name in how)]
+            merged.loc[merged["__step"] == step, names] = np.nan
             label = calendar.times(np.array([step])).astype(str)[0]
             account.note(
                 "repair", f"Left out the {which} period, {label}, which the rows cover only in part."
@@ -87,22 +87,20 @@ def _periods_around(ticks: np.ndarray, source: Calendar | None, calendar: Calend
         gaps = np.diff(distinct(ticks), prepend=ends[0])
         around = ends + np.array([-gaps.max(), int(np.median(gaps))])
     else:
-        steps = source.floor(ends if source.counts_in_utc else as_times(ends, zone).tz_localize(None).asi8)
+        steps = source.floor(ends if source.counts_in_utc else local_ticks(ends, zone))
         around = source.times(steps + np.array([-1, 1])).asi8
     instants = np.array([around[0], *ends, around[1]])
-    return periods(
-        calendar, instants if calendar.counts_in_utc else as_times(instants, zone).tz_localize(None).asi8
-    ).tolist()
+    return periods(calendar, instants if calendar.counts_in_utc else local_ticks(instants, zone)).tolist()
 
 
 def _warn_of_absent_parts(rows: pd.DataFrame, source: Calendar, account: Account) -> None:
     ticks = rows["__tick"].to_numpy()
     if source.is_intraday and not source.counts_in_utc:
-        ticks = as_times(ticks, source.timezone).tz_localize(None).asi8
+        ticks = local_ticks(ticks, source.timezone)
     jumps = np.diff(source.floor(ticks))[np.diff(rows["__series"].cat.codes.to_numpy()) == 0]
     if absent := (jumps[jumps > 1] - 1).sum():
         account.note(
             "warning",
-            f"The rows are {source.describe()}, and {count(absent, 'step')} have none, so some sums may be too "
-            "low. Set data.absent to zero if nothing happened then.",
+            f"The rows are {source.describe()}, and {count(absent, 'step')} have none, so some sums may be "
+            "too low. Set data.absent to zero if nothing happened then.",
         )
