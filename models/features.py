@@ -93,9 +93,8 @@ def _by_lead(windows: Windows, base: np.ndarray) -> np.ndarray:
         lags.std(axis=1) / windows.scale,
         (base - history.mean(axis=1, keepdims=True)) / windows.spread,
     ]
-    own = [np.arcsinh(part) for part in (*scaled, base)] + [
-        np.broadcast_to(2 * lead / horizon - 1, base.shape)
-    ]
+    own = [np.arcsinh(part) for part in (*scaled, base)]
+    own.append(np.broadcast_to(2 * lead / horizon - 1, base.shape))
     parts = [np.stack(own, axis=2, dtype=np.float32), windows.calendar(windows.leads)]
 
     if columns := windows.known.shape[1]:

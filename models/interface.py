@@ -40,7 +40,7 @@ class Training:
 
     @property
     def renewal(self) -> float:
-        """How much of a usual warm start is called for: a night's few rows need less than a whole period's."""
+        """How much of a usual warm start is due: a night's few rows need less than a whole period's."""
         return min(max(100 * self.new, 0.25), 1.0)
 
 

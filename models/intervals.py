@@ -15,14 +15,11 @@ Factors = dict[int, list[list[float | None]]]  # by level: [targets][H]
 
 def calibrate(origins: Origins, forecast: np.ndarray) -> Factors:
     """From out-of-sample forecasts: the factors that would have covered each level's share of them."""
+    spread, series = origins["spread"], origins.codes("series")
     with np.errstate(divide="ignore", invalid="ignore"):
-        scores = np.abs(forecast - origins.actual) / np.where(
-            origins["spread"] > 0, origins["spread"], np.nan
-        )
+        scores = np.abs(forecast - origins.actual) / np.where(spread > 0, spread, np.nan)
     factors: Factors = {level: [] for level in LEVELS}
-    independent = stretch_of(origins).astype(np.int64) * (origins.codes("series").max() + 1) + origins.codes(
-        "series"
-    )
+    independent = stretch_of(origins).astype(np.int64) * (series.max() + 1) + series
     for target in range(origins.codes("target").max() + 1):
         own = (origins.codes("target") == target) & np.isfinite(scores).any(axis=1)
         count = len(np.unique(independent[own]))
@@ -36,12 +33,9 @@ def calibrate(origins: Origins, forecast: np.ndarray) -> Factors:
 def bounds(origins: Origins, forecast: np.ndarray, factors: Factors | None) -> dict[str, np.ndarray]:
     """lo_80, hi_80, lo_95 and hi_95, each [windows, H]; NaN where nothing calibrated them."""
     limits: dict[str, np.ndarray] = {}
+    targets = origins.codes("target")
     for level in LEVELS:
-        half = (
-            np.array(factors[level], float)[origins.codes("target")] * origins["spread"]
-            if factors
-            else np.nan
-        )
+        half = np.array(factors[level], float)[targets] * origins["spread"] if factors else np.nan
         limits |= {f"lo_{level}": origins.floored(forecast - half), f"hi_{level}": forecast + half}
     return limits
 

@@ -55,10 +55,8 @@ class Origins:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        windows, leads = (
-            pd.read_parquet(folder / "windows.parquet"),
-            pd.read_parquet(folder / "leads.parquet"),
-        )
+        windows = pd.read_parquet(folder / "windows.parquet")
+        leads = pd.read_parquet(folder / "leads.parquet")
         actual, fallback = (
             leads[name].to_numpy().reshape(len(windows), -1) for name in ("actual", "fallback")
         )

@@ -53,7 +53,7 @@ class Ridge:
         losses = [
             np.nanmean(np.abs(inputs @ system.solve(penalty) - targets) ** power) for penalty in PENALTIES
         ]
-        # One short holdout cannot tell close penalties apart, so take the middle of those that it rates alike.
+        # One short holdout cannot tell close penalties apart, so take the middle of those rated alike.
         alike = np.array(PENALTIES)[np.array(losses) <= min(losses) * (1 + ALIKE * power)]
         penalty = float(np.exp(np.log(alike).mean()))
         return cls._from(system, penalty)

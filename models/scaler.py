@@ -82,9 +82,8 @@ class Scaler:
         for label, categories in self.encoding.categories.items():
             missing = frame[label].isna().to_numpy()
             for category in categories:
-                scaled[f"{label}={category}"] = np.where(missing, np.nan, frame[label] == category).astype(
-                    np.float32
-                )
+                flags = np.where(missing, np.nan, frame[label] == category)
+                scaled[f"{label}={category}"] = flags.astype(np.float32)
         return pd.DataFrame(scaled, index=frame.index, copy=False)
 
     def restore(self, forecasts: np.ndarray, series: pd.Series) -> np.ndarray:

@@ -62,6 +62,7 @@ def _terms(origins: Origins, forecast: np.ndarray, bounds: dict[str, np.ndarray]
     actual, last = np.where(np.isnan(forecast), np.nan, origins.actual), origins["last"]
     error = forecast - actual
     size, blank = np.abs(error), error * 0
+    right_way = np.sign(actual - last) == np.sign(forecast - last)
     with np.errstate(divide="ignore", invalid="ignore"):
         terms = {
             "bias": error,
@@ -71,8 +72,7 @@ def _terms(origins: Origins, forecast: np.ndarray, bounds: dict[str, np.ndarray]
             "mape": 100 * size / np.abs(actual),
             "smape": _symmetric(actual, forecast),
             "level": np.abs(actual),
-            "direction": np.where(actual == last, np.nan, np.sign(actual - last) == np.sign(forecast - last))
-            + blank,
+            "direction": np.where(actual == last, np.nan, right_way) + blank,
         }
     # Centred, so that the variance of large values keeps its digits.
     centred = actual - np.nanmedian(last)

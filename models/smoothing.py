@@ -29,9 +29,8 @@ def smoothing(windows: np.ndarray, horizon: int, season: int) -> np.ndarray:
         logs = np.log(windows)
         logged, log_misfit = _fit(np.where(np.isfinite(logs), logs, np.nan), horizon, season)
         # Times the geometric mean, errors of logarithms are comparable with the others.
-        better = (np.nanmin(windows, axis=1) > 0) & (
-            log_misfit * np.exp(2 * np.nanmean(logs, axis=1)) < misfit
-        )
+        log_misfit = log_misfit * np.exp(2 * np.nanmean(logs, axis=1))
+        better = (np.nanmin(windows, axis=1) > 0) & (log_misfit < misfit)
         return np.where(better[:, None], np.exp(logged), plain)
 
 

@@ -51,7 +51,8 @@ class Trees:
         train = _Rows(training.grid, training.train, ridge, share=1.0)
         stop = training.holdout if len(training.holdout) else training.train
         holdout = _Rows(training.grid, stop, ridge, share=0.2)
-        rounds, curves = BUDGETS[problem.effort].tree_rounds, {}  # type: int, dict[str, Any]
+        rounds = BUDGETS[problem.effort].tree_rounds
+        curves: dict[str, Any] = {}
         settings = _settings(spec, problem, len(train.labels))
         columns = train.screened(settings)
         booster = lightgbm.train(
@@ -100,14 +101,11 @@ class _Rows:
 
     def __init__(self, grid: Grid, offsets: np.ndarray, ridge: Ridge, share: float) -> None:
         spec, problem = ridge.spec, ridge.problem
-        most, rng = (
-            int(share * BUDGETS[problem.effort].tree_rows),
-            np.random.default_rng([spec.seed or 0, len(offsets)]),
-        )
+        most = int(share * BUDGETS[problem.effort].tree_rows)
+        rng = np.random.default_rng([spec.seed or 0, len(offsets)])
+        windows = sample_for_features(grid, offsets, spec, problem)
         # A few leads of many windows teach more than every lead of a few.
-        windows = sample_for_features(grid, offsets, spec, problem).thinned(
-            most // min(problem.horizon, 10), rng
-        )
+        windows = windows.thinned(most // min(problem.horizon, 10), rng)
         features = Features.of(windows, ridge)
         corrections = features.corrections
         seen = np.flatnonzero(~np.isnan(corrections))

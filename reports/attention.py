@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from nightcast.schemas.models import BASELINES
+
 KEYS = ["series", "target"]
-BASELINES = ("naive", "seasonal_naive")
 WORSE = 0.1  # how far a series' MAE may exceed the better baseline's
 LEANING = 0.1  # the bias that matters, as a share of the series' level
 HELD = 0.6  # the least that an 80% interval should hold

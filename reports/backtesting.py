@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from nightcast.reports.attention import BASELINES
 from nightcast.reports.diagnostics import draw_coverage, draw_error_by_lead, draw_spread
 from nightcast.reports.formats import counted
 from nightcast.reports.gallery import RIVALS, Gallery
@@ -10,6 +9,7 @@ from nightcast.reports.published import Published, Subject
 from nightcast.reports.tables import COLUMNS
 from nightcast.reports.thinning import MOST_POINTS, end_to_end
 from nightcast.reports.timelines import draw_against_actual, draw_residuals
+from nightcast.schemas.models import BASELINES
 from nightcast.store.results import leaderboard
 
 TESTED, FITTED = "backtest.parquet", "details/fitted.parquet"

@@ -33,10 +33,12 @@ def describe_classes(run: Published, gallery: Gallery) -> dict[str, Any]:
 
     shown = classes.index[:MOST_CLASSES]
     among = pairs[pairs["actual"].isin(shown) & pairs["predicted"].isin(shown)]
-    counts = among.pivot(index="actual", columns="predicted", values="rows").reindex(
-        index=shown, columns=shown
+    counts = among.pivot(index="actual", columns="predicted", values="rows")
+    counts = counts.reindex(index=shown, columns=shown)
+    caption = (
+        "Test rows. Those on the diagonal were labelled correctly. "
+        "Classes are numbered as in the table below."
     )
-    caption = "Test rows. Those on the diagonal were labelled correctly. Classes are numbered as in the table below."
     if len(classes) > len(shown):
         caption += f" Only the {len(shown)} commonest of {len(classes):,} classes are shown."
     with gallery.plot("confusion", "Confusion matrix", caption) as axes:

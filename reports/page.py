@@ -6,13 +6,13 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader
 
 from nightcast.reports import formats
-from nightcast.reports.attention import BASELINES
 from nightcast.reports.classification import describe_classes
 from nightcast.reports.diagnostics import draw_loss
 from nightcast.reports.forecasting import describe_forecast
 from nightcast.reports.gallery import Gallery
 from nightcast.reports.published import Published
 from nightcast.reports.tables import COLUMNS, tabulate
+from nightcast.schemas.models import BASELINES
 from nightcast.store.results import leaderboard
 
 MOST_LOSS_PLOTS = 6
@@ -24,7 +24,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters.update(number=formats.number, moments=formats.moments, counted=formats.counted)
-_TEMPLATES.globals.update(tabulate=tabulate, COLUMNS=COLUMNS, BASELINES=(*BASELINES, "majority"))
+_TEMPLATES.globals.update(tabulate=tabulate, COLUMNS=COLUMNS, BASELINES=BASELINES)
 
 
 def write_report(folder: Path, history: Path | None) -> None:

@@ -47,20 +47,11 @@ def draw_against_actual(
     _line(axes, rows, "actual", color=INK if close else PALE, linewidth=1.2 if close else 1.6, label="Actual")
     label = lettered(rows["model"].iloc[0], "Selected", 16) if rivals else "Forecast"
     _line(axes, _parted(rows), "forecast", color=BLUE, linewidth=1.5 if close else 0.8, label=label)
-    for place, ((name, own), (colour, dashes)) in enumerate(
-        zip((rivals or {}).items(), RIVALS, strict=False)
-    ):
-        label = lettered(name, f"Model {place + 2}", 16)
-        _line(
-            axes,
-            _parted(own),
-            "forecast",
-            color=colour,
-            linestyle=dashes,
-            linewidth=1.1,
-            label=label,
-            zorder=1.9,
-        )
+    looks = zip((rivals or {}).items(), RIVALS, strict=False)
+    for place, ((name, own), (colour, dashes)) in enumerate(looks, 2):
+        label = lettered(name, f"Model {place}", 16)
+        look = {"color": colour, "linestyle": dashes, "linewidth": 1.1, "zorder": 1.9}
+        _line(axes, _parted(own), "forecast", label=label, **look)
     if close and not rivals:
         _bands(axes, _parted(rows))
     _label(axes, rows, lettered(target, "Value"))

@@ -40,7 +40,7 @@ def covers(layer: layers.Layer) -> bool:
 
 
 def recur(layer: layers.Layer, x: tf.Tensor, training: bool) -> tf.Tensor:
-    """`layer(x)` for x of a static shape (batch, steps, features). Only training keeps what gradients need."""
+    """`layer(x)` for x of static shape (batch, steps, features). Only training keeps what gradients need."""
     if type(layer) is layers.Bidirectional:
         ahead, back = recur(layer.forward_layer, x, training), recur(layer.backward_layer, x, training)
         return tf.concat([ahead, tf.reverse(back, [1]) if layer.return_sequences else back], -1)

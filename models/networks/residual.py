@@ -152,7 +152,7 @@ def _build(spec: ModelSpec, features: Features) -> keras.Model:
 
 
 def _examples(features: Features) -> tuple[Examples, int]:
-    """Neighbouring leads teach nearly the same, so an example is a window with one of `groups` combs of leads."""
+    """Neighbouring leads teach alike, so an example is a window with one of `groups` combs of leads."""
     horizon = features.leads.shape[1]
     groups = -(-horizon // LEADS_AN_EXAMPLE)
     combs = np.minimum(np.arange(groups)[:, None] + np.arange(0, horizon, groups), horizon - 1)

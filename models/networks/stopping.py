@@ -35,7 +35,7 @@ def careful_trainer(
 def stop_early(
     network: keras.Model, trainer: Trainer, train: np.ndarray, holdout: np.ndarray, spec: ModelSpec, most: int
 ) -> tuple[int, Facts]:
-    """Train for at most `most` steps, or the spec's epochs. Keep the best weights; return the steps they took."""
+    """Train for up to `most` steps, or the spec's epochs. Keep the best weights, and return their steps."""
     size, rng = spec.batch_size or BATCH_SIZE, np.random.default_rng(spec.seed)
     stride = -(-(spec.epochs * -(-len(train) // size) if spec.epochs else most) // ROUNDS)
     holdout = rng.permutation(holdout if len(holdout) else train)[:HOLDOUT_EXAMPLES]

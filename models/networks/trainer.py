@@ -90,9 +90,8 @@ class Trainer:
             self._optimizer.learning_rate = learning_rate
         short = 0 if self._separable else len(order) % self._batch_size  # such a batch cannot be padded
         sums = np.zeros(2)
-        for examples, size in zip(
-            np.split(order, [len(order) - short]), (self._batch_size, short), strict=True
-        ):
+        even, rest = np.split(order, [len(order) - short])
+        for examples, size in ((even, self._batch_size), (rest, short)):
             for start in range(0, len(examples), max(size, 1) * STEPS_A_CALL):
                 batches = lay_out(examples[start : start + size * STEPS_A_CALL], size, self._parts)
                 padded = np.pad(batches, [(0, STEPS_A_CALL - len(batches)), (0, 0), (0, 0)])
