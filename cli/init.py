@@ -126,8 +126,8 @@ def _relative(entry: str, folder: Path) -> str:
     """A path near the study file is written relative to it, so that the two can move together."""
     if "://" in entry:
         return entry
-    relative = os.path.relpath(entry, folder)
-    return entry if relative.startswith(os.path.join("..", "..")) else Path(relative).as_posix()  # noqa: PTH118
+    relative = Path(os.path.relpath(entry, folder))
+    return entry if relative.parts[:2] == ("..", "..") else relative.as_posix()
 
 
 def _line(key: str, value: Any, prefix: str = "") -> str:

@@ -70,10 +70,8 @@ def examine(data: DataSpec, scratch: Path, task: str = "forecast", out: Path | N
             indexed = build_index(scratch / "indexed", table, data)
             found.reading = describe_table(indexed)
             panel = validate(scratch / "panel", indexed, data)
-            found.reading, found.layout = (
-                Reading.read(panel / "reading.json"),
-                Layout.read(panel / "layout.json"),
-            )
+            found.reading = Reading.read(panel / "reading.json")
+            found.layout = Layout.read(panel / "layout.json")
     except InputError as error:
         found.error = error
     return found

@@ -17,6 +17,7 @@ from nightcast.store.results import RunResult, leaderboard
 FORECAST_ROWS = 8
 HEADINGS = {"fit_seconds": "fit s", "coverage_80": "80% cover", "mase": "MASE", "rmse": "RMSE", "mae": "MAE"}
 HEADINGS |= {"smape": "sMAPE", "log_loss": "log loss", "f1": "F1", "skill": "vs naive"}
+SHAPES = {"skill": "+.1%", "coverage_80": ".0%", "accuracy": ".1%", "params": ",", "fit_seconds": ".1f"}
 
 
 def say(text: str = "", error: bool = False) -> None:
@@ -76,20 +77,9 @@ def show_leaderboard(metrics: dict[str, Any]) -> None:
     rows = leaderboard(metrics)
     keys = [key for key in list(rows[0])[2:] if any(row[key] is not None for row in rows)]
 
-    def cell(key: str, value: float | None) -> str:
-        if value is None:
-            return ""
-        shapes = {
-            "skill": "+.1%",
-            "coverage_80": ".0%",
-            "accuracy": ".1%",
-            "params": ",",
-            "fit_seconds": ".1f",
-        }
-        return format(value, shapes[key]) if key in shapes else number(value)
-
     table = [
-        [("* " if row["selected"] else "  ") + row["model"], *(cell(k, row[k]) for k in keys)] for row in rows
+        [("* " if row["selected"] else "  ") + row["model"], *(_cell(key, row[key]) for key in keys)]
+        for row in rows
     ]
     show_table(["  model", *(HEADINGS.get(key, key) for key in keys)], table)
     say(f"  * selected. {metrics['reason']} Other scores are on the test rows.")
@@ -111,8 +101,17 @@ def show_forecast(path: Path) -> None:
         say(f"  and {more:,} more rows")
 
 
+def _cell(key: str, value: float | None) -> str:
+    if value is None:
+        return ""
+    return format(value, SHAPES[key]) if key in SHAPES else number(value)
+
+
 def number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.2f}" if abs(value) >= 10 else f"{value:#.4g}"
+    """Not the report's format, whose typographic minus cannot be pasted into a program."""
+    if abs(value) >= 1e4:
+        return f"{value:,.0f}"
+    return f"{value:.2f}" if abs(value) >= 10 else f"{value:#.4g}"
 
 
 def short_path(path: Path) -> str:

@@ -8,14 +8,13 @@ from pathlib import Path
 from nightcast.cli.options import studies_of
 from nightcast.cli.output import say, show_json, show_notes
 from nightcast.flows.predict import predict_study, predict_to_file
-from nightcast.flows.session import artifacts_folder
+from nightcast.flows.session import study_folder
 from nightcast.store.exports import as_csv
-from nightcast.store.runs import StudyFolder
 
 
 def predict(options: Namespace) -> None:
     (study,) = studies_of(options)
-    folder = StudyFolder(artifacts_folder(options.artifacts) / study.name)
+    folder = study_folder(study, options.artifacts)
     if options.out:
         prediction = predict_to_file(study, folder, options.data, Path(options.out), options.files)
     else:

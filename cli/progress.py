@@ -20,9 +20,8 @@ def showing_progress() -> Iterator[Listener]:
 
 @contextmanager
 def _lines() -> Iterator[Listener]:
-    times: dict[
-        tuple[str, str], tuple[float, float]
-    ] = {}  # when each fit began, and when it was last told of
+    # When each fit began, and when it was last told of.
+    times: dict[tuple[str, str], tuple[float, float]] = {}
     lock = threading.Lock()
 
     def listen(study: str, step: str, fraction: float | None) -> None:
@@ -32,7 +31,8 @@ def _lines() -> Iterator[Listener]:
             now = time.monotonic()
             began, told = times.setdefault((study, step), (now, now))
             if fraction is None:
-                say(f"{study}: {step} took {now - times.pop((study, step))[0]:.1f} s", error=True)
+                say(f"{study}: {step} took {now - began:.1f} s", error=True)
+                del times[study, step]
             elif fraction and now - told > LINE_EVERY_SECONDS:
                 times[study, step] = began, now
                 left = (now - began) * (1 - fraction) / fraction

@@ -32,7 +32,7 @@ SCHEDULE = """\
 
 
 def write_project(study: Path, artifacts: str | None) -> Path:
-    """Write prefect.yaml beside a study, or add to one of ours. Any other is left alone, and gets a sibling."""
+    """Write prefect.yaml beside a study, or add to one of ours. Any other stays, and gets a sibling."""
     path, added = study.with_name(FILE), deployments_of(study.stem, study.name, artifacts or "artifacts")
     text = HEAD + added
     if path.exists():

@@ -24,9 +24,8 @@ def init(options: Namespace) -> None:
     data, _ = load_data(options.files[0], overrides, options.data_dir)
     if not data.target:
         raise InputError("Name the column to forecast with --target. `nightcast inspect` lists the columns.")
-    project = write_project(
-        init_command(data, overrides.get("horizon"), Path.cwd(), options.json), options.artifacts
-    )
+    study = init_command(data, overrides.get("horizon"), Path.cwd(), options.json)
+    project = write_project(study, options.artifacts)
     command = (
         "nightcast serve" if project.name == FILE else f"prefect deploy --all --prefect-file {project.name}"
     )

@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from nightcast.cli.options import studies_of
 from nightcast.cli.output import say, show_json, show_table
-from nightcast.flows.session import artifacts_folder
+from nightcast.flows.session import study_folder
 from nightcast.schemas.errors import InputError
 from nightcast.schemas.study import Study
 from nightcast.store.registry import Registry
@@ -14,10 +14,8 @@ from nightcast.store.runs import StudyFolder
 def history(options: Namespace) -> None:
     registry = Registry(_study(options)[1].root)
     state, issued = registry.required_state(), len(registry.records())
-    roles = dict.fromkeys(state.earlier, "earlier") | {
-        state.champion: "champion",
-        state.challenger: "challenger",
-    }
+    roles: dict[str | None, str] = dict.fromkeys(state.earlier, "earlier")
+    roles |= {state.champion: "champion", state.challenger: "challenger"}
     versions = [
         registry.version(name).model_dump(exclude={"files"}) | {"role": roles.get(name, "spare")}
         for name in registry.names()
@@ -25,14 +23,15 @@ def history(options: Namespace) -> None:
     events = [event.model_dump() for event in state.history]
     if options.json:
         rivals = {"champion": state.champion, "challenger": state.challenger}
-        return show_json(rivals | {"versions": versions, "events": events, "issued": issued})
+        show_json(rivals | {"versions": versions, "events": events, "issued": issued})
+        return
     for rows, keys in (
         (versions, ["name", "role", "model", "training", "trained_to", "created"]),
         (events, ["time", "event", "version", "reason"]),
     ):
         show_table(keys, [[row[key] for key in keys] for row in rows], left=len(keys))
         say()
-    return say(f"Forecasts issued: {issued:,}, in {registry.issued}")
+    say(f"Forecasts issued: {issued:,}, in {registry.issued}")
 
 
 def rollback(options: Namespace) -> None:
@@ -59,4 +58,4 @@ def prune(options: Namespace) -> None:
 
 def _study(options: Namespace) -> tuple[Study, StudyFolder]:
     (study,) = studies_of(options)
-    return study, StudyFolder(artifacts_folder(options.artifacts) / study.name)
+    return study, study_folder(study, options.artifacts)

@@ -32,11 +32,11 @@ def show_night(result: NightResult, as_json: bool) -> None:
             "summary": result.summary,
             "drift": result.state.drift.model_dump(),
         }
-        return show_json(result.decision.model_dump() | facts | files | told)
+        show_json(result.decision.model_dump() | facts | files | told)
+        return
     say(result.summary)
     if result.changed:
         show_notes(result.record["notes"])
         say(f"{result.state.drift.text}\n")
         show_forecast(result.folder / "forecast.csv")
         say(f"\nForecast: {short_path(files['forecast'])}\nReport:   {short_path(files['report'])}")
-    return None

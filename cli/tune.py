@@ -33,14 +33,15 @@ def tune(options: Namespace) -> None:
         for name, search in tuned.searches.items()
     }
     if options.json:
-        return show_json({"study": out, "metric": study.metric, "models": results})
+        show_json({"study": out, "metric": study.metric, "models": results})
+        return
     rows = [
-        [
-            name,
-            str(result["trials"]),
-            *("failed" if (s := result[key]) is None else number(s) for key in ("before", "after")),
-        ]
+        [name, str(result["trials"]), _score(result["before"]), _score(result["after"])]
         for name, result in results.items()
     ]
     show_table(["model", "trials", f"validation {study.metric.upper()}", "tuned"], rows)
-    return say(f"The best of many trials flatters itself. For an honest score: nightcast run {out}")
+    say(f"The best of many trials flatters itself. For an honest score: nightcast run {out}")
+
+
+def _score(value: float | None) -> str:
+    return "failed" if value is None else number(value)

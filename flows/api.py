@@ -5,12 +5,11 @@ from typing import TYPE_CHECKING
 
 from nightcast.flows.nights import retrain_study
 from nightcast.flows.publishing import run_study
-from nightcast.flows.session import Session, artifacts_folder
+from nightcast.flows.session import Session, study_folder
 from nightcast.schemas.loading import Overrides, StudySource, load_study
 from nightcast.schemas.study import Study
 from nightcast.store.registry import NightResult
 from nightcast.store.results import RunResult
-from nightcast.store.runs import StudyFolder
 from nightcast.store.sources import gather_sources
 
 if TYPE_CHECKING:
@@ -65,11 +64,11 @@ def predict(
     artifacts: Folder = None,
     data_dir: Folder = None,
 ) -> "pd.DataFrame":
-    """Forecast past the last row of `data`, or of the study's own, with the live model, else the latest run's."""
+    """Forecast past the end of `data`, or of the study's own, with the live model, else the latest run's."""
     from nightcast.flows.predict import predict_study
 
     loaded = load_study(study, overrides, data_dir)
-    return predict_study(loaded, StudyFolder(artifacts_folder(artifacts) / loaded.name), data).table
+    return predict_study(loaded, study_folder(loaded, artifacts), data).table
 
 
 def tune(

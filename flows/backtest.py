@@ -6,7 +6,7 @@ from nightcast.flows.fitting import fit_models
 from nightcast.flows.work import Pending, Work
 from nightcast.schemas.choice import Selection
 from nightcast.schemas.layout import Layout
-from nightcast.schemas.models import LOCAL
+from nightcast.schemas.models import LOCAL, ModelSpec
 from nightcast.schemas.plan import Plan
 from nightcast.schemas.study import Study
 from nightcast.store.refs import Ref
@@ -48,11 +48,7 @@ def backtest(work: Work, panel: Ref, plan: Plan, study: Study) -> Backtest:
 
     while True:  # until every chosen model has survived its last fit
         names = [name for name in plan.models if name not in work.failures]
-        needy = [
-            n
-            for n in names
-            if study.data.known and plan.models[n].kind not in LOCAL and plan.models[n].use_known
-        ]
+        needy = [name for name in names if study.data.known and _reads_known(plan.models[name])]
         selection = work.run(
             select, names, needy, study.metric, plan.ensemble, origins.get("validation"), validated
         )
@@ -64,24 +60,15 @@ def backtest(work: Work, panel: Ref, plan: Plan, study: Study) -> Backtest:
         if len(models := work.survivors(final)) == len(final):
             break
 
-    layout = Layout.model_validate_json((panel / "layout.json").read_bytes())
+    layout = Layout.read(panel / "layout.json")
     model = work.run(package, chosen, models, upto["test"], layout, plan.problem, plan.lookback)
     return Backtest(work.wait(scores), model, upto["test"])
 
 
 def origins_of(work: Work, history: Ref, plan: Plan, purpose: Purpose) -> Ref:
     stride = {"train": plan.problem.horizon, "validation": 1, "test": plan.stride}[purpose]
-    period = getattr(plan, purpose)
-    return work.run(
-        pick_origins,
-        history,
-        period,
-        purpose,
-        plan.problem,
-        plan.lookback,
-        stride,
-        label=f"origins:{purpose}",
-    )
+    period, label = getattr(plan, purpose), f"origins:{purpose}"
+    return work.run(pick_origins, history, period, purpose, plan.problem, plan.lookback, stride, label=label)
 
 
 def for_each(
@@ -100,3 +87,7 @@ def refit(
         name: plan.models[name] for name in fits if study.refit and plan.models[name].kind not in LOCAL
     }
     return fit_models(work, history, learned, plan.problem, study.scaler, stage, fits)
+
+
+def _reads_known(spec: ModelSpec) -> bool:
+    return spec.kind not in LOCAL and spec.use_known

@@ -5,7 +5,7 @@ from nightcast.flows.fitting import fit_models, make_plan
 from nightcast.flows.tonight import Tonight
 from nightcast.models.bundle import Bundle
 from nightcast.schemas.choice import Selection
-from nightcast.schemas.errors import NightcastError, TrainingError
+from nightcast.schemas.errors import TrainingError, cause_of
 from nightcast.schemas.models import BASELINES, LOCAL
 from nightcast.schemas.plan import Plan
 from nightcast.schemas.registry import Training, Version
@@ -39,8 +39,7 @@ def challenge(
     except OSError:
         raise  # a full disk is not the model's fault
     except Exception as error:
-        cause = str(error) if isinstance(error, NightcastError) else f"{type(error).__name__}: {error}"
-        told = f"{'Training' if training else 'The challenger'} failed: {cause.rstrip('.')}."
+        told = f"{'Training' if training else 'The challenger'} failed: {cause_of(error).rstrip('.')}."
         state.dismiss("It could not forecast.")
         state.note("failed", state.champion, told)
         state.owed = training

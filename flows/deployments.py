@@ -1,7 +1,7 @@
 """The flows that prefect.yaml deploys.
 
-Parameters are flat, since overriding one field of a nested parameter resets the others. A worker runs flows in
-a folder that it then deletes, so relative paths start from `project`.
+Parameters are flat, since overriding one field of a nested parameter resets the others. A worker runs flows
+in a folder that it then deletes, so relative paths start from `project`.
 """
 
 from pathlib import Path
@@ -11,9 +11,8 @@ from prefect import flow, get_run_logger
 
 from nightcast.flows import api
 from nightcast.flows.predict import predict_to_file
-from nightcast.flows.session import artifacts_folder
+from nightcast.flows.session import study_folder
 from nightcast.schemas.loading import load_study
-from nightcast.store.runs import StudyFolder
 
 
 def locate() -> dict[str, str]:
@@ -67,7 +66,7 @@ def predict(
     """Forecast with the live model, into `out` or the study's `prediction.csv`."""
     where, file = _where(project, artifacts, data_dir, overrides), _within(project, study)
     loaded = load_study(file, where["overrides"], where["data_dir"])
-    folder = StudyFolder(artifacts_folder(where["artifacts"]) / loaded.name)
+    folder = study_folder(loaded, where["artifacts"])
     target = Path(_within(project, out)) if out else folder.root / "prediction.csv"
     predict_to_file(loaded, folder, data and _within(project, data), target, [file])
     get_run_logger().info("Wrote %s", target)

@@ -5,6 +5,6 @@ import gc
 
 
 def collect_seldom() -> None:
-    """Imports and tracing make millions of lasting objects, which the default walks through again and again."""
+    """Imports and tracing make millions of lasting objects, which the default walks again and again."""
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)  # spares the last walk, which takes a second with TensorFlow loaded

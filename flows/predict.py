@@ -11,7 +11,7 @@ from nightcast.schemas.data import FILE_KEYS
 from nightcast.schemas.errors import InputError
 from nightcast.schemas.panel import column, name_of
 from nightcast.schemas.reading import Note
-from nightcast.schemas.study import Study
+from nightcast.schemas.study import SplitSpec, Study
 from nightcast.store.exports import FORECAST_COLUMNS, export, refuse_to_overwrite
 from nightcast.store.refs import Ref
 from nightcast.store.registry import Registry
@@ -37,12 +37,13 @@ def predict_study(study: Study, folder: StudyFolder, data: str | Path | None = N
 
     With `data`, that file takes the place of the study's own, and the study's `split` does not apply.
     """
-    state = Registry(folder.root).state() if study.task == "forecast" else None
-    model = Registry(folder.root).versions / state.champion if state else latest_model(study, folder)
+    registry = Registry(folder.root)
+    state = registry.state() if study.task == "forecast" else None
+    model = registry.versions / state.champion if state else latest_model(study, folder)
     if data is not None:
         path = str(data) if "://" in str(data) else str(Path(data).expanduser().absolute())
         replaced = study.data.model_copy(update={"path": (path,), "test_path": ()})
-        study = study.model_copy(update={"data": replaced, "split": type(study.split)()})
+        study = study.model_copy(update={"data": replaced, "split": SplitSpec()})
     with tempfile.TemporaryDirectory(prefix="nightcast-") as scratch:
         sources = gather_sources(study.data, Path(scratch))
         predict = _classify if study.task == "classify" else _forecast
@@ -76,9 +77,8 @@ def latest_model(study: Study, folder: StudyFolder) -> Path:
 def _forecast(study: Study, sources: Sources, model: Path, scratch: Path) -> Prediction:
     layout = Bundle.load(model).manifest.layout
     table = ingest(scratch / "table", sources, study.data, layout)
-    panel = validate(
-        scratch / "panel", build_index(scratch / "index", table, study.data, layout), study.data, layout
-    )
+    indexed = build_index(scratch / "index", table, study.data, layout)
+    panel = validate(scratch / "panel", indexed, study.data, layout)
     ahead = issue(scratch / "issue", Ref.of(model), panel, *limits(study.split, layout.calendar))
     issued = Issued.read(ahead / "issued.json")
     if issued.missing_known:

@@ -30,10 +30,11 @@ def run_study(session: Session, study: Study) -> RunResult:
 
             def commit() -> None:
                 if unchanged and all(step["status"] == "cached" for step in work.steps()):
-                    return folder.republish(receipt)
+                    folder.republish(receipt)
+                    return
                 # A model that failed is tried again next time.
                 with folder.publishing(None if work.failures else receipt) as draft:
-                    return write_run(work, draft, publication, study, sources)
+                    write_run(work, draft, publication, study, sources)
 
             work.always("publish", commit)
 

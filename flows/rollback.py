@@ -1,4 +1,4 @@
-"""Put an earlier champion back. It forecasts from the rows last accepted, so this needs no data and no server."""
+"""Put an earlier champion back. It forecasts from the rows last accepted, so it needs no data or server."""
 
 import tempfile
 from pathlib import Path
@@ -34,13 +34,11 @@ def roll_back(study: Study, folder: StudyFolder, to: str | None = None) -> Night
         live = issue(scratch / "issue", model, rows)
         history = cut(scratch / "history", rows, state.start, state.origin)
         reading = Reading.model_validate(record["reading"] | {"notes": []})
+        forecasts = Forecasts(state.origin, rows.folder, rows.folder, live)
         with registry.committing() as draft:
-            write_night(
-                draft, registry, state, decision, Forecasts(state.origin, rows.folder, rows.folder, live)
-            )
-            publish(
-                draft, publication_of(registry, state, live, history, reading, []), study, Sources(()), [], {}
-            )
+            write_night(draft, registry, state, decision, forecasts)
+            publication = publication_of(registry, state, live, history, reading, [])
+            publish(draft, publication, study, Sources(()), [], {})
             write_json(draft / "run.json", read_json(draft / "run.json") | {"data": record["data"]})
             report(draft, history)
         return registry.result(changed=True)

@@ -16,7 +16,7 @@ def forecast_study(work: Work, study: Study, sources: Sources) -> Publication:
     tested = backtest(work, panel, plan, study)
     ahead = work.wait(work.submit(issue, tested.model, panel, plan.train.first, plan.end))
 
-    reading = Reading.model_validate_json((panel / "reading.json").read_bytes())
+    reading = Reading.read(panel / "reading.json")
     issued = Issued.read(ahead / "issued.json")
     return Publication(
         files={

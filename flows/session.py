@@ -1,6 +1,7 @@
 """What the studies of one command share: the artifacts folder, the worker processes and Prefect."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -91,7 +92,8 @@ class Session:
             from prefect import flow
             from prefect.settings import PREFECT_API_URL, temporary_settings
 
-            from nightcast.flows import fitting  # noqa: F401  (the steps' libraries load while the server starts)
+            # The steps' libraries load while the server starts.
+            from nightcast.flows import fitting  # noqa: F401
             from nightcast.flows.work import Work
 
         def run() -> T:
@@ -124,9 +126,11 @@ def artifacts_folder(artifacts: str | Path | None) -> Path:
     return folder
 
 
-def inside_flow() -> bool:
-    import sys
+def study_folder(study: Study, artifacts: str | Path | None) -> StudyFolder:
+    return StudyFolder(artifacts_folder(artifacts) / study.name)
 
+
+def inside_flow() -> bool:
     context = sys.modules.get("prefect.context")
     flow_run = getattr(context, "FlowRunContext", None)
     return flow_run is not None and flow_run.get() is not None

@@ -16,7 +16,7 @@ from nightcast.tasks.split.periods import limits
 
 
 class Tonight:
-    """Reads the data as it is made: with the stored layout, unless it is to `infer` one as the first night did."""
+    """Reads the data at once: with the stored layout, unless it is to `infer` one as the first night did."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""The `tune` flow: search each learned model's settings on the validation period. It never reads a test row."""
+"""The `tune` flow: search each learned model's settings on the validation period, never the test's."""
 
 import time
 from dataclasses import dataclass
@@ -37,9 +37,8 @@ def tune_study(work: Work, study: Study, sources: Sources, seconds: float, most_
     later = work.run(cut, panel, plan.train.first, plan.validation.last, label="cut:validation")
     origins = origins_of(work, later, plan, "validation")
     at = Origins.load(origins.folder)
-    searches = _searches(
-        plan, int(read_steps(history / HISTORY, columns=["series"])["series"].value_counts().max())
-    )
+    lengths = read_steps(history / HISTORY, columns=["series"])["series"].value_counts()
+    searches = _searches(plan, int(lengths.max()))
 
     # Rounds have a fixed size, so the proposals do not depend on the number of workers.
     turns = [*searches] * (2 if len(searches) == 1 else 1)

@@ -13,7 +13,7 @@ from prefect.task_runners import TaskRunner
 from nightcast.flows.caching import Job, Result, Upstream
 from nightcast.flows.keys import explain
 from nightcast.flows.session import Session
-from nightcast.schemas.errors import NightcastError
+from nightcast.schemas.errors import cause_of
 from nightcast.store.cache import read_log
 from nightcast.store.refs import Ref
 from nightcast.tasks.step import Step
@@ -127,5 +127,4 @@ class Work:
 
 
 def _describe(pending: Pending) -> str:
-    error = pending.future.result(raise_on_failure=False)
-    return str(error) if isinstance(error, NightcastError) else f"{type(error).__name__}: {error}"
+    return cause_of(pending.future.result(raise_on_failure=False))

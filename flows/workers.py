@@ -29,7 +29,7 @@ warnings.filterwarnings("ignore", "A worker was restarted|A worker stopped", mod
 
 
 class Workers:
-    """A fixed number of processes that divide the cores between them. The costliest waiting job goes first."""
+    """A fixed number of processes that share the cores. The costliest waiting job goes first."""
 
     def __init__(self, count: int, preload: Sequence[str] = ()) -> None:
         self._threads = max(1, cpu_count() // count)
