@@ -30,6 +30,10 @@ MEANINGS = {
     "known": "inputs known for the forecast period too",
     "static": "inputs that are constant within a series",
 }
+OFTEN_WANTED = {
+    "future": "future: weather.csv  # forecasts of inputs; list those under `known`, not `past`",
+    "timezone": "timezone: Europe/Berlin  # where the times are local, so that clock changes are expected",
+}
 TEMPLATE = """\
 # A Nightcast study. Only data.path and data.target are required; the rest is inferred.
 # Run it with: nightcast run {file}
@@ -42,6 +46,7 @@ horizon: {horizon}  # how far to forecast: steps, or a duration such as 36h
 # split:
 #   validation: 0.1  # a first timestamp, a count of steps, or a fraction
 #   test: 0.1
+# holidays: US  # a country or region, whose public holidays become inputs
 # metric: mase  # what selection minimises: mase, mae, rmse or smape
 # models: auto  # or a list such as [ridge, lstm, gru]
 """
@@ -76,6 +81,7 @@ def init_command(data: DataSpec, horizon: str | int | None, folder: Path, as_jso
     if suggested:
         lines.append("  # No column is an input unless it is listed. These may help:")
         lines += [_line(role, names, "# ") for role, names in suggested.items()]
+    lines += [f"  # {line}" for key, line in OFTEN_WANTED.items() if key not in settings]
     season = next(iter(layout.calendar.seasons), 1)
     text = TEMPLATE.format(
         file=path.name,

@@ -36,7 +36,10 @@ def bounds(origins: Origins, forecast: np.ndarray, factors: Factors | None) -> d
     targets = origins.codes("target")
     for level in LEVELS:
         half = np.array(factors[level], float)[targets] * origins["spread"] if factors else np.nan
-        limits |= {f"lo_{level}": origins.floored(forecast - half), f"hi_{level}": forecast + half}
+        # A window that never moved has no spread, and its interval must still hold the value that it kept.
+        kept = np.where(origins["spread"] == 0, origins["last"], forecast)
+        low, high = np.minimum(forecast, kept) - half, np.maximum(forecast, kept) + half
+        limits |= {f"lo_{level}": origins.floored(low), f"hi_{level}": high}
     return limits
 
 

@@ -44,7 +44,7 @@ class DataSpec(Settings):
     aggregation: Aggregation | dict[str, Aggregation] | None = None
 
     duplicates: Literal["refuse"] | Aggregation = "refuse"
-    absent: Literal["missing", "zero"] = "missing"
+    absent: Literal["missing", "zero"] | None = None  # None: missing, unless the rows suggest zeros
     bounds: dict[str, tuple[float | None, float | None]] = {}
     max_missing: float = Field(default=0.5, ge=0, le=1)
     max_gap: int = Field(default=6, ge=0)

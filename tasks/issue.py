@@ -50,9 +50,12 @@ def issue(out: Path, model: Ref, panel: Ref, first: int | None = None, last: int
     export(out / "forecast.csv", table[FORECAST_COLUMNS])
 
     warnings, missing = [], None
+    steps = frame["step"].to_numpy()[offsets]
+    if (behind := steps < steps.max()).any():
+        which = list_series(frame["series"].iloc[offsets[behind]].astype(str).tolist())
+        warnings.append(f"The data stops early for {which}. Each is forecast from its own last row.")
     if lacking.any():
-        steps = frame["step"].to_numpy()[offsets]
-        current = lacking & (steps == steps.max())
+        current = lacking & ~behind
         problem = _describe_gaps(frame, leads, gaps, current if current.any() else lacking)
         missing = f"{problem}. {CURE}" if current.any() else None
         fallback = manifest.without_known.name

@@ -1,5 +1,6 @@
 """Name each row's series, and work out what would explain rows that share a time."""
 
+import shlex
 from itertools import combinations
 
 import numpy as np
@@ -53,8 +54,11 @@ def explain_repeats(table: pa.Table, rows: pd.DataFrame, spare: list[str], serie
     for size in (1, 2, 3):
         for names in combinations(labels, size):
             if cells.duplicated(["__group", *names]).mean() <= 0.002:
-                listed = ", ".join([*series, *(name for name in table.column_names if name in names)])
-                hint = f"{quote_all(names)} tells them apart: set data.series to [{listed}]"
+                keys = [*series, *(name for name in table.column_names if name in names)]
+                options = shlex.join(word for key in keys for word in ("--series", key))
+                hint = (
+                    f"{quote_all(names)} tells them apart: set data.series to [{', '.join(keys)}] ({options})"
+                )
                 return hint + (
                     ", or add it to data.time if it is part of the time" if names_time(names[0]) else ""
                 )

@@ -16,6 +16,8 @@ from nightcast.tasks.split.defaults import settle_lookback, settle_models, settl
 from nightcast.tasks.split.periods import Splitter, format_time, limits
 from nightcast.tasks.step import step
 
+MANY_ZEROS = 0.2
+
 
 @step
 def split(out: Path, panel: Ref, settings: PlanSettings) -> None:
@@ -44,6 +46,12 @@ def split(out: Path, panel: Ref, settings: PlanSettings) -> None:
     spans = "; ".join(f"{name} {first} to {last}" for name, (first, last) in times.items())
     text = f"Horizon {problem.horizon}, season {problem.season}, lookback {lookback}; {spans}."
     notes = [Note(kind="inferred", text=text)]
+    if settings.metric != "rmse" and (zeros := (history[targets] == 0).to_numpy().mean()) > MANY_ZEROS:
+        text = (
+            f"{zeros:.0%} of the values are 0. The forecast aims at the typical value, so its sums run low "
+            "where zeros are common. To forecast averages, which add up, set metric to rmse."
+        )
+        notes.append(Note(kind="warning", text=text))
     if not validation:
         text = (
             "With no validation period, the first model listed is selected and the intervals are left empty."

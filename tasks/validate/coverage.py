@@ -7,6 +7,9 @@ from nightcast.schemas.calendar import Calendar
 from nightcast.schemas.data import DataSpec
 from nightcast.tasks.ingest.account import Account, cite, count, quote
 
+# Counts that are this often 1, never 0, and this often absent, have probably had their zeros left out.
+OFTEN_SHARE, OFTEN_COUNT = 0.01, 3
+
 
 def check_coverage(
     grid: pd.DataFrame,
@@ -20,11 +23,7 @@ def check_coverage(
     past = grid[~is_ahead] if is_ahead.any() else grid
     in_file = past["__row"].to_numpy()
     if not in_file.all() and data.absent != "zero":
-        account.note(
-            "warning",
-            f"There is no row for {count((~in_file).sum(), 'step')}, the first "
-            f"{_when(past, ~in_file, calendar)}.",
-        )
+        _report_absent_rows(past, calendar, data, is_first, account)
     for name, role in data.roles.items():
         column, missing = f"Column {quote(name)}", past[name].isna().to_numpy()
         share = missing.mean() if role == "target" else missing[in_file].mean()
@@ -65,6 +64,32 @@ def spread_static(rows: pd.DataFrame, data: DataSpec, account: Account) -> dict[
                     f"({cite(rows, differs, rows[name])}). Move it to data.past or data.known."
                 )
     return values
+
+
+def _report_absent_rows(
+    grid: pd.DataFrame, calendar: Calendar, data: DataSpec, is_first: bool, account: Account
+) -> None:
+    absent = ~grid["__row"].to_numpy()
+    text = f"There is no row for {count(absent.sum(), 'step')}, the first {_when(grid, absent, calendar)}."
+    targets = {name: grid[name].dropna() for name in data.target}
+    counts = [name for name, values in targets.items() if _lacks_its_zeros(values)]
+    if data.absent is None and is_first and counts and _is_often(absent):
+        account.problems.append(
+            f"{text} Column {quote(counts[0])} is often 1 and never 0, so the export may leave out its zeros. "
+            "Set data.absent to zero if a step with no row had none, or to missing if its value is unknown."
+        )
+        return
+    if data.absent is None and all((values > 0).all() for values in targets.values()):
+        text += " They count as unknown; if they mean zero, set data.absent to zero."
+    account.note("warning", text)
+
+
+def _lacks_its_zeros(values: pd.Series) -> bool:
+    return _is_often(values == 1) and (values != 0).all() and (values % 1 == 0).mean() > 0.9
+
+
+def _is_often(mask: np.ndarray | pd.Series) -> bool:
+    return bool(mask.sum() >= max(OFTEN_COUNT, OFTEN_SHARE * len(mask)))
 
 
 def _report_gaps(

@@ -13,7 +13,7 @@ from nightcast.models.smoothing import smoothing
 def origins_with(actual, stride):
     count = len(actual)
     windows = pd.DataFrame({"series": pd.Categorical([""] * count), "target": pd.Categorical(["y"] * count)})
-    windows = windows.assign(step=stride * np.arange(count), spread=1.0, never_negative=False)
+    windows = windows.assign(step=stride * np.arange(count), last=0.0, spread=1.0, never_negative=False)
     return Origins(windows, pd.Series(), actual, actual)
 
 
@@ -38,6 +38,13 @@ def test_intervals_find_the_normal_quantiles_of_each_lead():
     limits = bounds(origins, zero, calibrate(origins, zero))
     np.testing.assert_allclose(limits["hi_80"][0], 1.2816 * sigma, rtol=0.02)
     np.testing.assert_allclose(limits["lo_95"][0], -1.96 * sigma, rtol=0.02)
+
+
+def test_the_interval_of_a_window_that_never_moved_holds_its_value():
+    origins = origins_with(np.zeros((1, 2)), 1)
+    origins.windows["spread"] = 0.0
+    limits = bounds(origins, np.array([[0.25, -0.5]]), {80: [[1.0, 1.0]], 95: [[2.0, 2.0]]})
+    assert (limits["lo_80"].tolist(), limits["hi_80"].tolist()) == ([[0, -0.5]], [[0.25, 0]])
 
 
 def test_weights_cancel_opposite_errors_and_leave_out_a_bad_model():

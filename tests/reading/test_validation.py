@@ -54,6 +54,15 @@ def test_gaps_are_counted_and_not_filled(read):
     assert "4 steps in 2 gaps, the longest of 3" in result.notes and "1 longer gap" in result.notes
 
 
+def test_counts_that_lack_their_zeros_must_say_what_an_absent_row_is(read, refusal):
+    sold = [2, 1, 0, 3, 1, 1, 0, 0, 4, 1, 2, 1, 5, 2]
+    content = "day,y\n" + "".join(f"2024-01-{day:02},{n}\n" for day, n in enumerate(sold, 1) if n)
+    assert 'Column "y" is often 1 and never 0' in refusal(content)
+    assert read(content, absent="zero")["y"] == sold
+    assert read(content, absent="missing")["y"][:4] == [2, 1, None, 3]
+    assert read(content.replace(",5", ",0"))["y"][:4] == [2, 1, None, 3]
+
+
 def test_absent_rows_can_be_zeros_from_a_series_first_row(read, refusal):
     content = pd.concat([frame(DAYS[[0, 1, 2, 9]], s="a"), frame(DAYS[[6]], s="new")])
     assert "data.absent to zero" in refusal(content, series="s")

@@ -65,3 +65,13 @@ def test_several_targets_keep_their_own_units(inline, daily):
     forecasts = issued(inline(table, {"target": ["visits", "sales"]}, horizon=2, models=["ridge"]))[0]
     by_target = forecasts.pivot(index="time", columns="target", values="forecast")
     np.testing.assert_allclose(by_target["visits"], 1000 * by_target["sales"], rtol=1e-4)
+
+
+def test_a_series_that_stops_early_and_many_zeros_are_both_told_of(inline, daily):
+    sold_out = daily(seed=2).assign(
+        item="sold out", sales=lambda rows: rows["sales"].where(rows.index < 20, 0)
+    )
+    table = pd.concat([daily().assign(item="usual"), daily(280, 1).assign(item="late"), sold_out])
+    refs = inline(table, {"series": "item"}, horizon=7, models=["ridge"])
+    assert "The data stops early for series late." in (refs["issue"] / "issued.json").read_text()
+    assert "set metric to rmse" in (refs["split"] / "plan.json").read_text()
