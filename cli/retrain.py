@@ -7,6 +7,7 @@ from nightcast.cli.output import say, short_path, show_forecast, show_json, show
 from nightcast.cli.progress import showing_progress
 from nightcast.flows.nights import retrain_study
 from nightcast.flows.session import Session
+from nightcast.store.files import read_json
 from nightcast.store.registry import NightResult
 
 
@@ -37,6 +38,6 @@ def show_night(result: NightResult, as_json: bool) -> None:
     say(result.summary)
     if result.changed:
         show_notes(result.record["notes"])
-        say(f"{result.state.drift.text}\n")
+        say(f"{read_json(result.folder / 'metrics.json')['verdict']}\n{result.state.drift.text}\n")
         show_forecast(result.folder / "forecast.csv")
         say(f"\nForecast: {short_path(files['forecast'])}\nReport:   {short_path(files['report'])}")

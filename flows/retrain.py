@@ -16,7 +16,7 @@ from nightcast.tasks.nightly.agenda import News, check_fit, take_in, training_se
 from nightcast.tasks.nightly.checks import Review, check
 from nightcast.tasks.nightly.continuity import check_fresh
 from nightcast.tasks.nightly.promotion import Verdict, apply_verdict
-from nightcast.tasks.nightly.record import Forecasts, is_news, publication_of, write_night
+from nightcast.tasks.nightly.record import Forecasts, is_news, note_fallback, publication_of, write_night
 from nightcast.tasks.nightly.score import score
 
 
@@ -34,6 +34,7 @@ def work_night(night: Tonight, receipt: str, accept: bool, refresh: bool) -> Nig
     )
     if changed:
         state.receipt, state.inferred = None if state.owed else receipt, night.earlier is None
+        note_fallback(state, decision, forecasts)
         _publish(night, decision, forecasts, review)
         announce_night(night.study.name, decision, state.drift, state.history[known_events:])
     if failures := [event.reason for event in state.history[known_events:] if event.event == "failed"]:

@@ -33,7 +33,7 @@ def judge(
         return Verdict(outcome="reject", reason=f"{challenger} has diverged: its forecasts are not finite.")
     origins = pairs["night"].nunique()
     if not is_enough(pairs, min_origins):
-        needed = min_origins or f"{LEAST_ORIGINS}, with {LEAST_STEPS} steps between them"
+        needed = min_origins or f"{LEAST_ORIGINS}, and {LEAST_STEPS} scored steps in all"
         progress = f"{origins} of its origins are scored, and it needs {needed}"
         return Verdict(outcome="wait", reason=f"{challenger} forecasts in the shadow: {progress}.")
     own, rival = (mean_loss(errors(pairs, name, metric), metric) for name in ("forecast_shadow", "forecast"))

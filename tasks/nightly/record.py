@@ -36,6 +36,13 @@ def is_news(forecasts: Forecasts, registry: Registry) -> bool:
     return not path.exists() or digest_file(path) != digest_file(forecasts.live / "forecast.csv")
 
 
+def note_fallback(state: State, decision: Decision, forecasts: Forecasts) -> None:
+    """Nobody watches a night, so a forecast that went without its future inputs is an event."""
+    if missing := Issued.read(forecasts.live / "issued.json").missing_known:
+        state.note("fallback", state.champion, f"A model that needs no future inputs stood in. {missing}")
+        decision.reason += " Future inputs were missing, so a model that needs none stood in."
+
+
 def write_night(
     folder: Path, registry: Registry, state: State, decision: Decision, forecasts: Forecasts
 ) -> None:

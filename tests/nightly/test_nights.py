@@ -80,6 +80,14 @@ def test_revised_weather_reissues_without_training(live_feed):
     assert rise.mean() == pytest.approx(2 * 6, rel=0.3)
 
 
+def test_weather_that_falls_short_is_told_in_the_decision_and_the_history(live_feed):
+    live_feed.rows[960:970].drop(columns="load").to_csv(live_feed.folder / "weather.csv", index=False)
+    result = live_feed.retrain()
+    assert "Future inputs were missing" in result.decision.reason
+    (event,) = [event for event in result.state.history if event.event == "fallback"]
+    assert '"temperature" are missing from 2021-02-13 10:00' in event.reason
+
+
 def test_another_target_is_refused(live_feed):
     with pytest.raises(InputError, match=r'started with data.target "load".*another name'):
         live_feed.retrain("data.target=temperature", "data.known=[]", "data.future=[]")

@@ -160,11 +160,11 @@ def test_drift_promotion_stale_data_and_failure_each_emit_their_event(monkeypatc
         announcing, "emit_event", lambda name, _, payload: emitted.append((name, payload["reason"]))
     )
     monkeypatch.setattr(announcing, "create_markdown_artifact", lambda text, key: None)
-    events = [
-        Event(time="", event=name, version="v0002", reason="why") for name in ("drift", "trained", "promoted")
-    ]
+    happened = ("drift", "trained", "promoted", "fallback")
+    events = [Event(time="", event=name, version="v0002", reason="why") for name in happened]
     announcing.announce_night("load", Decision(champion="v0002", reason=""), Drift(), events)
     for error in (StaleData("why"), OSError("why")):
         with pytest.raises(type(error)), announcing.announcing_failure("load"):
             raise error
-    assert emitted == [(f"nightcast.{name}", "why") for name in ("drift", "promoted", "stale", "failed")]
+    told = ("drift", "promoted", "fallback", "stale", "failed")
+    assert emitted == [(f"nightcast.{name}", "why") for name in told]
