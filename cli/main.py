@@ -122,7 +122,6 @@ def build_parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(arguments)
     module, _, function = options.function.partition(".")
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     collect_seldom()
     try:
         return getattr(importlib.import_module(f"nightcast.cli.{module}"), function)(options) or 0

@@ -6,7 +6,8 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,20 @@ def say(text: str = "", error: bool = False) -> None:
         file=sys.stderr if error else sys.stdout,
         flush=True,
     )
+
+
+@contextmanager
+def without_library_noise() -> Iterator[None]:
+    """On some processors TensorFlow's native code writes to standard error as it loads, at any log level."""
+    kept = os.dup(2)
+    try:
+        if not os.environ.get("NIGHTCAST_DEBUG"):
+            with Path(os.devnull).open("wb") as nowhere:
+                os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)
 
 
 def show_json(value: Any) -> None:

@@ -6,7 +6,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from nightcast.cli.options import studies_of
-from nightcast.cli.output import say, show_json, show_notes
+from nightcast.cli.output import say, show_json, show_notes, without_library_noise
 from nightcast.flows.predict import predict_study, predict_to_file
 from nightcast.flows.session import study_folder
 from nightcast.store.exports import as_csv
@@ -15,10 +15,11 @@ from nightcast.store.exports import as_csv
 def predict(options: Namespace) -> None:
     (study,) = studies_of(options)
     folder = study_folder(study, options.artifacts)
-    if options.out:
-        prediction = predict_to_file(study, folder, options.data, Path(options.out), options.files)
-    else:
-        prediction = predict_study(study, folder, options.data)
+    with without_library_noise():
+        if options.out:
+            prediction = predict_to_file(study, folder, options.data, Path(options.out), options.files)
+        else:
+            prediction = predict_study(study, folder, options.data)
     show_notes((note.model_dump() for note in prediction.notes), error=True)
     if options.json:
         rows = prediction.table.to_json(orient="records", date_format="iso", double_precision=15)

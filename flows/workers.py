@@ -10,7 +10,8 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from concurrent.futures import wait
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -48,12 +49,11 @@ class Workers:
             on_progress(0.0)
             try:
                 future = slot[0].submit(_run, Path(progress.name), function, *args)
-                while True:
-                    with suppress(TimeoutError):
-                        return future.result(timeout=0.25)
+                while not wait([future], timeout=0.25).done:
                     # The worker appends a byte, the percentage done, so a read is never torn.
                     if done := progress.read():
                         on_progress(done[-1] / 100)
+                return future.result()
             except BrokenProcessPool:
                 with self._changed:
                     if not self._closed:
@@ -72,7 +72,6 @@ class Workers:
         settings = {
             "OMP_NUM_THREADS": str(self._threads),
             "OPENBLAS_NUM_THREADS": "1",
-            "TF_CPP_MIN_LOG_LEVEL": "3",
             # TensorFlow never frees compiled programs, so loky replaces a worker that has grown this much.
             "LOKY_MAX_MEMORY_LEAK_SIZE": "1e9",
             **KEEP_BUFFERS,

@@ -41,8 +41,8 @@ class Scores:
 def losses(origins: Origins, forecast: np.ndarray, metric: Metric) -> np.ndarray:
     """[windows, H] the terms whose mean selection minimises, standardised where there are several targets."""
     error = np.abs(forecast - origins.actual)
-    if metric == "mase" and np.isfinite(origins["unit"]).any():
-        return error / origins["unit"]
+    if metric == "mase" and not np.isnan(scaled := error / origins["unit"]).all():
+        return scaled
     if metric == "smape":
         return _symmetric(origins.actual, forecast)
     error /= origins["size"]

@@ -20,6 +20,8 @@ def test_a_worker_that_dies_fails_its_own_job_and_is_replaced_and_none_imports_p
         with pytest.raises(TrainingError, match="died"):
             call(os._exit, 1)
         assert call(os.getpid) not in (first, os.getpid())
+        with pytest.raises(TimeoutError, match="its own"):
+            call(exec, "raise TimeoutError('its own')")
         modules = call(lambda: list(sys.modules))
         assert "nightcast.tasks.train" in modules and not {"prefect", "tensorflow"} & set(modules)
     finally:
