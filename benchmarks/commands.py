@@ -119,7 +119,8 @@ class Project:
 def use(project: Project) -> Iterator[tuple[str, float]]:
     """Each figure as it is measured: seconds, unless its name says otherwise."""
     horizon = project.shape.horizon
-    yield "init", project.python("-m", "nightcast", "init", "rows.csv", "--target=y").seconds
+    columns = ["--target=y", *["--series=item"] * (project.shape.series > 1)]
+    yield "init", project.python("-m", "nightcast", "init", "rows.csv", *columns).seconds
     project.write_study()
     yield "inspect", project.command("inspect").seconds
     run = project.command("run", "--json")

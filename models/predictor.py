@@ -60,6 +60,8 @@ class Predictor:
 
     def forecast(self, frame: pd.DataFrame, origins: Origins) -> tuple[np.ndarray, np.ndarray]:
         """[windows, H] forecasts, and [windows] where a baseline had to stand in."""
+        if not (needed := frame["step"] >= origins["step"].min() - self.reach).all():
+            frame = frame[needed].reset_index(drop=True)
         spec, problem, offsets = self.fit.spec, self.fit.problem, origins.offsets_in(frame)
         if self.scaler:
             grid = Grid.of(self.scaler.transform(frame), problem.max_gap)
