@@ -3,6 +3,7 @@
 import gc
 import logging
 import os
+import random
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from typing import Any
 
 import keras
 import tensorflow as tf
+from keras.src.random import seed_generator
 from tensorflow.python.framework.ops import gradient_registry
 
 _XLA_FLAGS = (
@@ -62,9 +64,12 @@ def fresh(seed: int) -> Iterator[None]:
     TensorFlow has no call that frees compiled programs, so a long-lived worker still grows a little.
     """
     keras.utils.set_random_seed(seed)
+    # Keras seeds its layers from Python's global generator, which Dask's and Prefect's threads draw from too.
+    seed_generator.python_random = random.Random(seed)
     try:
         yield
     finally:
+        seed_generator.python_random = random
         _forget_custom_gradients()
         keras.backend.clear_session(free_memory=False)
         gc.collect()
