@@ -29,7 +29,7 @@ import pandas as pd
 import nightcast
 from nightcast.flows.nights import retrain_study
 from nightcast.flows.publishing import run_study
-from nightcast.flows.session import Session
+from nightcast.runtime.session import Session
 from nightcast.store.files import read_json, write_json
 from nightcast.store.registry import Registry
 

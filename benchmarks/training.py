@@ -20,10 +20,10 @@ from loky import cpu_count
 from plain_keras import STUDIES, Recipe
 from timing import time_python
 
-from nightcast.flows.garbage import collect_seldom
-from nightcast.flows.workers import KEEP_BUFFERS
 from nightcast.models.networks.runtime import configure
 from nightcast.models.networks.trainer import Examples, Trainer
+from nightcast.runtime.garbage import collect_seldom
+from nightcast.runtime.workers import KEEP_BUFFERS
 
 HERE = Path(__file__).resolve().parent
 PARTS = ("networks", "shapes", "pipeline")

@@ -7,7 +7,7 @@ from nightcast.cli.options import overrides_of
 from nightcast.cli.output import say
 from nightcast.cli.run import run_studies
 from nightcast.schemas.loading import load_study
-from nightcast.store.files import aside
+from nightcast.store.files import atomic_write
 
 FOLDER = Path("nightcast-demo")
 STUDY = """\
@@ -27,7 +27,7 @@ def write_sample() -> dict[str, str]:
     if not table.exists():
         from statsmodels.datasets import co2
 
-        with aside(table) as draft:
+        with atomic_write(table) as draft:
             co2.load_pandas().data.to_csv(draft, header=["CO2 (ppm)"], index_label="Week", na_rep="NA")
     if not study.exists():
         study.write_text(STUDY, encoding="utf-8")

@@ -11,12 +11,12 @@ import pandas as pd
 
 from nightcast.cli.inspect import examine
 from nightcast.cli.output import say, short_path, show_json, show_notes
+from nightcast.reading.tables.names import own_names
 from nightcast.schemas.data import FILE_KEYS, DataSpec
 from nightcast.schemas.errors import InputError
 from nightcast.schemas.layout import Layout
 from nightcast.store.sources import redacted
 from nightcast.tasks.ingest import load_table
-from nightcast.tasks.ingest.names import own_names
 
 MOST_SUGGESTIONS = 6
 SAMPLE_ROWS = 50_000

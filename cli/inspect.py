@@ -7,18 +7,18 @@ from pathlib import Path
 import pandas as pd
 
 from nightcast.cli.output import number, say, show_json, show_notes, show_table
+from nightcast.reading.checks.values import value_problems
+from nightcast.reading.log import BOOKKEEPING
 from nightcast.schemas.data import DataSpec
 from nightcast.schemas.errors import InputError
 from nightcast.schemas.layout import Layout
-from nightcast.schemas.reading import Reading
-from nightcast.store.files import aside
+from nightcast.schemas.reading import DataProfile
+from nightcast.store.files import atomic_write
 from nightcast.store.refs import Ref
 from nightcast.store.sources import gather_sources
 from nightcast.tasks.index import build_index, timed_rows
 from nightcast.tasks.ingest import describe_table, ingest, read_rows
-from nightcast.tasks.ingest.account import BOOKKEEPING
 from nightcast.tasks.validate import validate
-from nightcast.tasks.validate.values import value_problems
 
 MOST_COLUMNS = 40
 STATISTICS = ("min", "median", "mean", "max")
@@ -29,7 +29,7 @@ class Inspection:
     """As much as could be learned before `error`, if there is one."""
 
     table: Ref
-    reading: Reading
+    reading: DataProfile
     layout: Layout | None = None
     error: InputError | None = None
 
@@ -70,14 +70,14 @@ def examine(data: DataSpec, scratch: Path, task: str = "forecast", out: Path | N
             indexed = build_index(scratch / "indexed", table, data)
             found.reading = describe_table(indexed)
             panel = validate(scratch / "panel", indexed, data)
-            found.reading = Reading.read(panel / "reading.json")
+            found.reading = DataProfile.read(panel / "reading.json")
             found.layout = Layout.read(panel / "layout.json")
     except InputError as error:
         found.error = error
     return found
 
 
-def _show(reading: Reading) -> None:
+def _show(reading: DataProfile) -> None:
     say(f"{reading.rows:,} rows, {len(reading.columns):,} columns\n")
     rows = [
         [column.name, column.type, reading.head[0][position][:30], f"{column.missing:,}"]
@@ -94,5 +94,5 @@ def _show(reading: Reading) -> None:
 def _write(rows: pd.DataFrame, out: Path) -> None:
     if out.suffix.lower() != ".parquet":
         raise InputError(f"--out {out}: the rows are written as parquet. End the name with .parquet.")
-    with aside(out) as draft:
+    with atomic_write(out) as draft:
         rows.to_parquet(draft, index=False)

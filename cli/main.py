@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from nightcast.flows.garbage import collect_seldom
+from nightcast.runtime.garbage import collect_seldom
 from nightcast.schemas.errors import NightcastError
 
 OPTIONS: dict[str, dict[str, Any]] = {

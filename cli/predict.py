@@ -8,7 +8,7 @@ from pathlib import Path
 from nightcast.cli.options import studies_of
 from nightcast.cli.output import say, show_json, show_notes, without_library_noise
 from nightcast.flows.predict import predict_study, predict_to_file
-from nightcast.flows.session import study_folder
+from nightcast.runtime.session import study_folder
 from nightcast.store.exports import as_csv
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from nightcast.cli.output import say
-from nightcast.flows.session import Listener
+from nightcast.runtime.session import Listener
 
 LINE_EVERY_SECONDS = 15
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from nightcast.schemas.errors import InputError
 from nightcast.schemas.loading import read_settings
-from nightcast.store.files import aside
+from nightcast.store.files import atomic_write
 
 FILE = "prefect.yaml"
 POOL = "nightcast"
@@ -46,7 +46,7 @@ def write_project(study: Path, artifacts: str | None) -> Path:
             text = f"{before.rstrip()}\n{added}"
         else:
             path = study.with_suffix(f".{FILE}")
-    with aside(path) as draft:
+    with atomic_write(path) as draft:
         draft.write_text(text, encoding="utf-8")
     return path
 

@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from nightcast.cli.options import studies_of
 from nightcast.cli.output import say, show_json, show_table, without_library_noise
-from nightcast.flows.session import study_folder
+from nightcast.runtime.session import study_folder
 from nightcast.schemas.errors import InputError
 from nightcast.schemas.study import Study
 from nightcast.store.registry import Registry

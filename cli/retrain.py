@@ -6,7 +6,7 @@ from nightcast.cli.options import studies_of
 from nightcast.cli.output import say, short_path, show_forecast, show_json, show_notes
 from nightcast.cli.progress import showing_progress
 from nightcast.flows.nights import retrain_study
-from nightcast.flows.session import Session
+from nightcast.runtime.session import Session
 from nightcast.store.files import read_json
 from nightcast.store.registry import NightResult
 

@@ -8,7 +8,7 @@ from nightcast.cli.options import studies_of
 from nightcast.cli.output import show_error, show_json, show_run
 from nightcast.cli.progress import showing_progress
 from nightcast.flows.publishing import run_study
-from nightcast.flows.session import Session
+from nightcast.runtime.session import Session
 from nightcast.schemas.errors import InputError, NightcastError
 from nightcast.schemas.study import Study
 from nightcast.store.results import RunResult

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from nightcast.cli.output import say, show_json
 from nightcast.cli.project import FILE, POOL
-from nightcast.flows.server import START_SECONDS
+from nightcast.runtime.server import START_SECONDS
 from nightcast.schemas.errors import InputError, NightcastError
 
 HOST = "127.0.0.1"

@@ -9,9 +9,9 @@ from nightcast.cli.options import studies_of
 from nightcast.cli.output import number, say, show_json, show_table
 from nightcast.cli.progress import showing_progress
 from nightcast.flows.api import tune_in
-from nightcast.flows.session import Session
+from nightcast.runtime.session import Session
 from nightcast.schemas.errors import InputError
-from nightcast.store.files import aside
+from nightcast.store.files import atomic_write
 
 HEADER = "# Written by `nightcast tune`, which will replace it. Remove this line to keep your own edits.\n"
 
@@ -25,7 +25,7 @@ def tune(options: Namespace) -> None:
         session = Session([study], options.artifacts, options.workers, options.refresh, listener)
         tuned = tune_in(session, study, options.budget, options.trials)
 
-    with aside(out) as draft, draft.open("w", encoding="utf-8") as file:
+    with atomic_write(out) as draft, draft.open("w", encoding="utf-8") as file:
         file.write(HEADER)
         YAML().dump(tuned.study.model_dump(mode="json", exclude_defaults=True), file)
     results = {

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from nightcast.flows.nights import retrain_study
 from nightcast.flows.publishing import run_study
-from nightcast.flows.session import Session, study_folder
+from nightcast.runtime.session import Session, study_folder
 from nightcast.schemas.loading import Overrides, StudySource, load_study
 from nightcast.schemas.study import Study
 from nightcast.store.registry import NightResult
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from nightcast.flows.tune import Tuned
-    from nightcast.flows.work import Work
+    from nightcast.runtime.work import Work
 
 Folder = str | Path | None
 

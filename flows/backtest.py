@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from nightcast.flows.fitting import fit_models
-from nightcast.flows.work import Pending, Work
+from nightcast.runtime.work import Pending, Work
 from nightcast.schemas.choice import Selection
 from nightcast.schemas.layout import Layout
 from nightcast.schemas.models import LOCAL, ModelSpec

@@ -1,7 +1,7 @@
 """The `run` flow of a classification study."""
 
 from nightcast.flows.backtest import for_each
-from nightcast.flows.work import Pending, Work
+from nightcast.runtime.work import Pending, Work
 from nightcast.schemas.models import ModelSpec
 from nightcast.schemas.plan import scaler_for
 from nightcast.schemas.study import Study

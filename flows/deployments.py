@@ -11,7 +11,7 @@ from prefect import flow, get_run_logger
 
 from nightcast.flows import api
 from nightcast.flows.predict import predict_to_file
-from nightcast.flows.session import study_folder
+from nightcast.runtime.session import study_folder
 from nightcast.schemas.loading import load_study
 
 

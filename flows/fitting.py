@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from nightcast.flows.work import Pending, Work
 from nightcast.models.interface import least_depth, lookback_of
+from nightcast.runtime.work import Pending, Work
 from nightcast.schemas.data import DataSpec
 from nightcast.schemas.layout import Layout
 from nightcast.schemas.models import LOCAL, NETWORKS, PLAIN_EPOCHS, ModelSpec

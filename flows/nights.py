@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, NoReturn
 
-from nightcast.flows.session import Session, inside_flow
+from nightcast.runtime.session import Session, inside_flow
 from nightcast.schemas.data import FILE_KEYS
 from nightcast.schemas.errors import NightcastError
 from nightcast.schemas.study import Study
@@ -13,7 +13,7 @@ from nightcast.store.sources import gather_sources
 from nightcast.tasks.nightly.continuity import check_fresh, check_identity
 
 if TYPE_CHECKING:
-    from nightcast.flows.work import Work
+    from nightcast.runtime.work import Work
 
 FLOW = "nightcast-retrain"
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nightcast.flows.session import Session, inside_flow
+from nightcast.runtime.session import Session, inside_flow
 from nightcast.schemas.study import Study
 from nightcast.store.code import digest_package, library_versions
 from nightcast.store.files import digest_value, read_json, write_json
@@ -13,7 +13,7 @@ from nightcast.store.results import RunResult
 from nightcast.store.sources import Sources, gather_sources
 
 if TYPE_CHECKING:
-    from nightcast.flows.work import Work
+    from nightcast.runtime.work import Work
     from nightcast.tasks.publish import Publication
 
 
@@ -53,7 +53,7 @@ def receipt_of(study: Study, sources: Sources) -> str:
 def write_run(work: "Work", folder: Path, publication: "Publication", study: Study, sources: Sources) -> None:
     """Fill a folder with a run's files and its report."""
     from nightcast.flows.announcing import announce_leaderboard
-    from nightcast.flows.work import AT_ONCE
+    from nightcast.runtime.work import AT_ONCE
     from nightcast.tasks.publish import publish
     from nightcast.tasks.report import report
 

@@ -7,7 +7,7 @@ from nightcast.flows.challenger import challenge, train_version
 from nightcast.flows.publishing import write_run
 from nightcast.flows.tonight import Tonight
 from nightcast.schemas.errors import InputError, TrainingError
-from nightcast.schemas.reading import Reading
+from nightcast.schemas.reading import DataProfile
 from nightcast.schemas.registry import Decision, Drift, Rescaling
 from nightcast.store.refs import Ref
 from nightcast.store.registry import NightResult
@@ -119,7 +119,7 @@ def _go_on(night: Tonight, checked: Ref, review: Review, refresh: bool) -> tuple
 
 def _publish(night: Tonight, decision: Decision, forecasts: Forecasts, review: Review) -> None:
     work, state, registry = night.work, night.state, night.registry
-    reading = Reading.read(night.panel / "reading.json")
+    reading = DataProfile.read(night.panel / "reading.json")
     state.start, state.unterminated = review.start, reading.unterminated
     history = work.run(cut, night.panel, review.start, review.origin, label="cut:report")
     publication = publication_of(registry, state, forecasts.live, history, reading, review.notes)

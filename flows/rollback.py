@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from nightcast.schemas.errors import InputError
-from nightcast.schemas.reading import Reading
+from nightcast.schemas.reading import DataProfile
 from nightcast.schemas.registry import Decision, State
 from nightcast.schemas.study import Study
 from nightcast.store.files import read_json, write_json
@@ -33,7 +33,7 @@ def roll_back(study: Study, folder: StudyFolder, to: str | None = None) -> Night
         )
         live = issue(scratch / "issue", model, rows)
         history = cut(scratch / "history", rows, state.start, state.origin)
-        reading = Reading.model_validate(record["reading"] | {"notes": []})
+        reading = DataProfile.model_validate(record["reading"] | {"notes": []})
         forecasts = Forecasts(state.origin, rows.folder, rows.folder, live)
         with registry.committing() as draft:
             write_night(draft, registry, state, decision, forecasts)

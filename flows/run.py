@@ -2,8 +2,8 @@
 
 from nightcast.flows.backtest import backtest
 from nightcast.flows.fitting import make_plan, read_panel
-from nightcast.flows.work import Work
-from nightcast.schemas.reading import Reading
+from nightcast.runtime.work import Work
+from nightcast.schemas.reading import DataProfile
 from nightcast.schemas.study import Study
 from nightcast.store.sources import Sources
 from nightcast.tasks.issue import Issued, issue
@@ -16,7 +16,7 @@ def forecast_study(work: Work, study: Study, sources: Sources) -> Publication:
     tested = backtest(work, panel, plan, study)
     ahead = work.wait(work.submit(issue, tested.model, panel, plan.train.first, plan.end))
 
-    reading = Reading.read(panel / "reading.json")
+    reading = DataProfile.read(panel / "reading.json")
     issued = Issued.read(ahead / "issued.json")
     return Publication(
         files={

@@ -1,7 +1,7 @@
 """What the parts of a night share: its study, its rows, and the state that it will hand on."""
 
 from nightcast.flows.fitting import read_panel
-from nightcast.flows.work import Pending, Work
+from nightcast.runtime.work import Pending, Work
 from nightcast.schemas.layout import Layout
 from nightcast.schemas.registry import State
 from nightcast.schemas.study import Study

@@ -7,9 +7,9 @@ import numpy as np
 
 from nightcast.flows.backtest import for_each, origins_of
 from nightcast.flows.fitting import fit_models, make_plan, read_panel
-from nightcast.flows.work import Work
 from nightcast.models.origins import Origins
 from nightcast.models.scores import losses, mean_loss
+from nightcast.runtime.work import Work
 from nightcast.schemas.errors import InputError
 from nightcast.schemas.models import BASELINES, LOCAL
 from nightcast.schemas.plan import Plan

@@ -25,7 +25,7 @@ class ColumnSummary(BaseModel):
     max: float | None = None
 
 
-class Reading(Document):
+class DataProfile(Document):
     rows: int
     head: list[list[str]]  # the first rows, a cell for each of `columns`
     columns: list[ColumnSummary]

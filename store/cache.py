@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nightcast.store.files import aside, remove
+from nightcast.store.files import atomic_write, remove
 from nightcast.store.locks import lock
 from nightcast.store.refs import Ref
 
@@ -54,7 +54,7 @@ class Cache:
 
     def store(self, key: str, write: Callable[[Path], Ref]) -> None:
         try:
-            with aside(self.root / "steps" / key) as draft:
+            with atomic_write(self.root / "steps" / key) as draft:
                 digest = write(draft / "files").digest
                 (draft / "digest").write_text(digest)
         except OSError:

@@ -9,7 +9,7 @@ from pathlib import Path
 from nightcast.store.files import digest_file, digest_value
 
 ROOT = Path(__file__).parents[1]
-FOLDERS = ("flows", "models", "reports", "schemas", "store", "tasks")
+FOLDERS = ("flows", "models", "reading", "reports", "runtime", "schemas", "store", "tasks")
 
 # Imports inside functions count too. A pattern, because parsing would slow the answer to an unchanged run.
 _IMPORT = re.compile(r"^\s*(?:from ([\w.]+) import (\([^)]*\)|.+)|import ([\w.]+))", re.MULTILINE)

@@ -7,14 +7,14 @@ from typing import TextIO
 import pandas as pd
 
 from nightcast.schemas.errors import InputError
-from nightcast.store.files import aside
+from nightcast.store.files import atomic_write
 
 FORECAST_COLUMNS = ["series", "target", "origin", "time", "forecast", "lo_80", "hi_80", "lo_95", "hi_95"]
 
 
 def export(path: Path, table: pd.DataFrame) -> None:
     """Write parquet if the name asks for it, else CSV."""
-    with aside(path) as draft:
+    with atomic_write(path) as draft:
         if path.suffix.lower() == ".parquet":
             table.to_parquet(draft, index=False)
         else:

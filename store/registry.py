@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 from nightcast.schemas.errors import InputError
 from nightcast.schemas.registry import Decision, State, Version, version_name, version_number
-from nightcast.store.files import aside, flush, list_digests, read_json, remove
+from nightcast.store.files import atomic_write, flush, list_digests, read_json, remove
 from nightcast.store.runs import new_folder, switch
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ class Registry:
             switch(self.live, night)
         record = self.issued / f"{State.read(night / STATE).issued:06d}.parquet"
         if (night / ISSUED).exists() and not record.exists():
-            with aside(record) as draft:
+            with atomic_write(record) as draft:
                 shutil.copyfile(night / ISSUED, draft)
                 flush(draft)
 
@@ -102,7 +102,7 @@ class Registry:
         return any((self.versions / name).rglob("*.keras"))
 
     def add(self, version: Version, parts: Mapping[str, Path]) -> None:
-        with aside(self.versions / version.name) as draft:
+        with atomic_write(self.versions / version.name) as draft:
             for name, part in parts.items():
                 (draft / name).parent.mkdir(parents=True, exist_ok=True)
                 (shutil.copytree if part.is_dir() else shutil.copyfile)(part, draft / name)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from nightcast.store.files import aside, flush, list_digests, read_json, remove, write_json
+from nightcast.store.files import atomic_write, flush, list_digests, read_json, remove, write_json
 from nightcast.store.locks import lock
 
 RUNS_KEPT = 5
@@ -65,7 +65,7 @@ def new_folder(parent: Path, link: Path) -> Iterator[Path]:
     for draft in [*parent.glob(".draft-*"), *link.parent.glob(".draft-*")]:
         remove(draft)
     folder = parent / new_folder_name()
-    with aside(folder) as draft:
+    with atomic_write(folder) as draft:
         draft.mkdir()
         yield draft
         flush(draft)
@@ -83,5 +83,5 @@ def switch(link: Path, folder: Path) -> None:
     if link.is_dir() and not link.is_symlink():
         # Copying or zipping the artifacts folder turns the link into a folder, which a link cannot replace.
         link.rename(folder.with_name(f"0-copied-{new_folder_name()}"))
-    with aside(link) as draft:
+    with atomic_write(link) as draft:
         draft.symlink_to(os.path.relpath(folder, link.parent))

@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 from nightcast.schemas.data import FILE_KEYS, DataSpec
 from nightcast.schemas.errors import InputError, NightcastError
 from nightcast.schemas.limits import check_limit
-from nightcast.store.files import aside, digest_file, digest_value
+from nightcast.store.files import atomic_write, digest_file, digest_value
 
 RETRY_SECONDS = (1.0, 4.0, 15.0)
 TRANSIENT_STATUSES = (408, 425, 429, 500, 502, 503, 504)
@@ -119,7 +119,7 @@ def _download(url: str, downloads: Path) -> Path:
             with httpx.stream("GET", url, follow_redirects=True, timeout=60) as response:
                 cause = f"the server answered {response.status_code}"
                 if response.is_success:
-                    with aside(target) as draft, draft.open("wb") as file:
+                    with atomic_write(target) as draft, draft.open("wb") as file:
                         for chunk in response.iter_bytes():
                             check_limit(shown, file.tell() + len(chunk), "bytes")
                             file.write(chunk)

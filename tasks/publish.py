@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from nightcast.schemas.reading import Note, Reading
+from nightcast.schemas.reading import DataProfile, Note
 from nightcast.schemas.registry import timestamp
 from nightcast.schemas.study import Study
 from nightcast.store.code import installed_versions
@@ -19,7 +19,7 @@ class Publication:
     """What a flow has to publish."""
 
     files: dict[str, Path]  # cached files and folders, by their place in the run's folder
-    reading: Reading
+    reading: DataProfile
     history: Ref | None = None  # the rows, for the report's plots
     notes: list[Note] = field(default_factory=list)
     facts: dict[str, Any] = field(default_factory=dict)  # further sections of run.json

@@ -87,4 +87,4 @@ def inline(inline_work):
 
 def pytest_sessionstart():
     # Prefect closes existing log handlers as it loads, and TensorFlow's would close pytest's captured stderr.
-    import nightcast.flows.work  # noqa: F401
+    import nightcast.runtime.work  # noqa: F401

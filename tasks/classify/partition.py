@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from nightcast.reading.checks.values import value_problems
 from nightcast.schemas.base import Document
 from nightcast.schemas.data import DataSpec
 from nightcast.schemas.errors import InputError
@@ -16,7 +17,6 @@ from nightcast.store.tables import drop_unused_categories
 from nightcast.tasks.cut import HISTORY
 from nightcast.tasks.ingest import read_rows
 from nightcast.tasks.step import step
-from nightcast.tasks.validate.values import value_problems
 
 DEFAULT_SHARE = 0.2
 MOST_CLASSES = 200

@@ -9,7 +9,7 @@ from nightcast.schemas.base import Document
 from nightcast.schemas.errors import InputError
 from nightcast.schemas.panel import columns, list_series, name_of
 from nightcast.schemas.plan import Problem
-from nightcast.schemas.reading import Note, Reading
+from nightcast.schemas.reading import DataProfile, Note
 from nightcast.schemas.registry import Factors
 from nightcast.store.refs import Ref
 from nightcast.store.tables import read_steps
@@ -57,7 +57,7 @@ def check(
     was_unterminated: bool = True,
 ) -> None:
     """Write review.json, and the rows between two steps in the compact form that the night keeps."""
-    frame, reading = read_steps(panel / PANEL, first, last), Reading.read(panel / "reading.json")
+    frame, reading = read_steps(panel / PANEL, first, last), DataProfile.read(panel / "reading.json")
     old = read_steps(earlier / PANEL, first) if earlier else None
     review_rows(frame, reading, old, problem, was_unterminated).write(out / "review.json")
     frame.to_parquet(out / PANEL, index=False, compression="zstd")
@@ -65,7 +65,7 @@ def check(
 
 def review_rows(
     new: pd.DataFrame,
-    reading: Reading,
+    reading: DataProfile,
     old: pd.DataFrame | None = None,
     problem: Problem | None = None,
     was_unterminated: bool = True,

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from nightcast.schemas.calendar import Calendar, as_times, localize
-from nightcast.schemas.reading import Note, Reading
+from nightcast.schemas.reading import DataProfile, Note
 from nightcast.schemas.registry import FORMAT, Decision, State, timestamp
 from nightcast.store.files import digest_file, write_json
 from nightcast.store.refs import Ref
@@ -80,7 +80,7 @@ def write_night(
 
 
 def publication_of(
-    registry: Registry, state: State, live: Ref, history: Ref, reading: Reading, notes: list[Note]
+    registry: Registry, state: State, live: Ref, history: Ref, reading: DataProfile, notes: list[Note]
 ) -> Publication:
     """Tonight's forecast, beside the champion's last full backtest."""
     backtest, issued = registry.versions / state.champion / "backtest", Issued.read(live / "issued.json")

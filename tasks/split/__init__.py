@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 from nightcast.schemas.layout import Layout
 from nightcast.schemas.panel import columns
 from nightcast.schemas.plan import Plan, PlanSettings
-from nightcast.schemas.reading import Note, Reading
+from nightcast.schemas.reading import DataProfile, Note
 from nightcast.store.refs import Ref
 from nightcast.store.tables import read_steps
 from nightcast.tasks.split.defaults import settle_lookback, settle_models, settle_problem
@@ -23,7 +23,7 @@ MANY_ZEROS = 0.2
 def split(out: Path, panel: Ref, settings: PlanSettings) -> None:
     """Write plan.json. All but the periods themselves is inferred from the training rows alone."""
     calendar = Layout.read(panel / "layout.json").calendar
-    reading = Reading.read(panel / "reading.json")
+    reading = DataProfile.read(panel / "reading.json")
     labels = pq.read_schema(panel / "panel.parquet").names
     targets = columns(labels, "target")
 

@@ -6,7 +6,7 @@ import pytest
 
 from nightcast import InputError
 from nightcast.schemas.plan import Problem
-from nightcast.schemas.reading import Reading
+from nightcast.schemas.reading import DataProfile
 from nightcast.tasks.nightly.checks import review_rows
 
 Y, OLD, NEW = "target:y", 200, 207
@@ -27,7 +27,7 @@ def panel(steps=NEW, series="abc", seed=0):
 
 
 def review(new, old=None, was_unterminated=False, **flags):
-    reading = Reading(rows=len(new), head=[], columns=[], notes=[], **flags)
+    reading = DataProfile(rows=len(new), head=[], columns=[], notes=[], **flags)
     return review_rows(
         new, reading, panel(OLD) if old is None else old, Problem(horizon=7, season=7), was_unterminated
     )

@@ -14,7 +14,7 @@ from subprocess import TimeoutExpired
 import pandas as pd
 import pytest
 
-from nightcast.flows.server import start_server, wait_for_server
+from nightcast.runtime.server import start_server, wait_for_server
 from nightcast.store.files import read_json
 from nightcast.store.locks import lock
 from nightcast.store.registry import Registry

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from nightcast.flows.workers import Workers
+from nightcast.runtime.workers import Workers
 from nightcast.schemas.errors import TrainingError
 
 

@@ -7,7 +7,7 @@ import pytest
 from nightcast.schemas.data import DataSpec
 from nightcast.schemas.errors import InputError
 from nightcast.schemas.layout import Layout
-from nightcast.schemas.reading import Reading
+from nightcast.schemas.reading import DataProfile
 from nightcast.store.sources import gather_sources
 from nightcast.tasks.index import build_index
 from nightcast.tasks.ingest import ingest
@@ -18,7 +18,7 @@ from nightcast.tasks.validate import validate
 class Result:
     panel: pd.DataFrame
     layout: Layout
-    reading: Reading
+    reading: DataProfile
     raw: bytes
 
     def __getitem__(self, name):
@@ -59,7 +59,7 @@ def read(tmp_path):
         return Result(
             pd.read_parquet(panel),
             Layout.read(out / "layout.json"),
-            Reading.read(out / "reading.json"),
+            DataProfile.read(out / "reading.json"),
             panel.read_bytes(),
         )
 

@@ -1,0 +1,1 @@
+"""Check dated rows, and lay them out with a row for every step."""

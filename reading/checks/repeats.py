@@ -1,0 +1,80 @@
+"""Rows that share a series and a time: drop the exact copies, and settle conflicts only as the user says."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from nightcast.reading.log import IngestLog, cite, count, quote
+from nightcast.schemas.calendar import Calendar
+from nightcast.schemas.data import DataSpec
+
+
+def starts_of_runs(rows: pd.DataFrame, key: str) -> np.ndarray:
+    """Which of the sorted rows differ from the one before in their series or in `key`."""
+    series, values = rows["__series"].cat.codes.to_numpy(), rows[key].to_numpy()
+    return np.r_[True, (series[1:] != series[:-1]) | (values[1:] != values[:-1])][: len(rows)]
+
+
+def merge_runs(rows: pd.DataFrame, starts: np.ndarray, how: Mapping[str, str]) -> pd.DataFrame:
+    """One row for each run. Missing values are passed over, and categories take a run's first or last."""
+    merged = rows[starts].reset_index(drop=True)
+    groups = rows.groupby(np.cumsum(starts) - 1, sort=False)
+    for name, method in how.items():
+        if rows[name].dtype == "category":
+            merged[name] = groups[name].agg("first" if method == "first" else "last")
+        else:
+            merged[name] = groups[name].sum(min_count=1) if method == "sum" else groups[name].agg(method)
+    return merged
+
+
+def settle_repeats(key: str, rows: pd.DataFrame, data: DataSpec, log: IngestLog) -> pd.DataFrame:
+    starts = starts_of_runs(rows, "__tick")
+    if starts.all():
+        return rows
+    names = [name for name in data.roles if name in rows]
+    if not names:
+        hint = log.repeat_hints.get(key)
+        advice = f"Column {hint}." if hint else "Name a target to see whether they conflict."
+        log.note(
+            "warning", f"{count((~starts).sum(), 'row')} repeat a time ({cite(rows, ~starts)}). {advice}"
+        )
+        return merge_runs(rows, starts, {})
+    runs = np.cumsum(starts) - 1
+    shared = np.bincount(runs)[runs] > 1
+    differs = rows.loc[shared, names].groupby(runs[shared]).nunique() > 1
+    conflicts = np.isin(runs, differs.index[differs.any(axis=1)])
+    rule = data.duplicates
+
+    if rule == "sum" or (rule != "refuse" and conflicts.any()):
+        log.note(
+            "repair",
+            f"Merged {count(shared.sum(), 'row')} with repeated times by their "
+            f"{rule} ({cite(rows, shared)}).",
+        )
+        # Two sales add up, but their price or temperature does not.
+        inputs = "mean" if rule == "sum" else rule
+        return merge_runs(rows, starts, {name: rule if name in data.target else inputs for name in names})
+    if conflicts.any():
+        name = differs.columns[differs[differs.any(axis=1)].iloc[0].argmax()]
+        log.problems.append(
+            f"{count(conflicts.sum(), 'row')} share a time with another row but differ in {quote(name)} "
+            f"({cite(rows, conflicts, rows[name])}). {_cure(key, rows[conflicts], data, log)}"
+        )
+    else:
+        log.note("repair", f"Dropped {count((~starts).sum(), 'duplicate row')} ({cite(rows, ~starts)}).")
+    return merge_runs(rows, starts, dict.fromkeys(names, "first"))
+
+
+def _cure(key: str, conflicts: pd.DataFrame, data: DataSpec, log: IngestLog) -> str:
+    merge = "set data.duplicates to first, last, mean or sum"
+    if hint := log.repeat_hints.get(key):
+        return f"Column {hint}. To merge them instead, {merge}."
+    calendar: Calendar | None = log.calendar
+    if data.freq:
+        return f"If the rows are finer than data.freq, set data.resample in its place. Otherwise {merge}."
+    if key == "data" and calendar and calendar.unit == "clock" and calendar.timezone is None:
+        times = calendar.times(conflicts["__step"].to_numpy())
+        if ((times.day_of_week == 6) & (times.hour <= 3)).all():
+            return f"If the clocks went back then, set data.timezone. Otherwise {merge}."
+    return f"Remove the wrong ones, name the column that tells them apart in data.series, or {merge}."

@@ -1,0 +1,86 @@
+"""What the three reading steps learn about the files, and pass on beside the rows."""
+
+from pathlib import Path
+from typing import Any, Literal, NoReturn, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pydantic import Field
+
+from nightcast.schemas.base import Document
+from nightcast.schemas.calendar import Calendar
+from nightcast.schemas.errors import InputError
+from nightcast.schemas.layout import TableFormat
+from nightcast.schemas.reading import DataProfile, Note
+from nightcast.store.refs import Ref
+
+BOOKKEEPING = ("__file", "__line", "__test")
+EXAMPLES = 3
+
+
+class IngestLog(Document):
+    reading: DataProfile = Field(default_factory=lambda: DataProfile(rows=0, head=[], columns=[], notes=[]))
+    tables: dict[str, TableFormat] = {}
+    series: tuple[str, ...] = ()  # the columns that tell series apart
+    keys: dict[str, list[str]] = {}  # by table: those of them that it has
+    calendar: Calendar | None = None
+    # Problems wait until validation, so that the user hears of them all at once.
+    problems: list[str] = []
+    text_targets: list[str] = []  # problems for a forecast only
+    repeat_hints: dict[str, str] = {}  # by table: what would explain its repeated times
+
+    @classmethod
+    def load(cls, ref: Ref) -> Self:
+        return cls.read(ref / "log.json")
+
+    def save(self, out: Path) -> None:
+        self.write(out / "log.json")
+
+    def note(self, kind: Literal["inferred", "repair", "warning"], text: str) -> None:
+        if (note := Note(kind=kind, text=text)) not in self.reading.notes:
+            self.reading.notes.append(note)
+
+    def refuse(self, *last: str) -> NoReturn:
+        problems = [*self.problems, *last]
+        if len(problems) > 1:
+            problems = [f"The data has {len(problems)} problems:", *(f"- {text}" for text in problems)]
+        raise InputError("\n".join(problems))
+
+    def raise_problems(self) -> None:
+        if self.problems:
+            self.refuse()
+
+
+def cite(rows: pa.Table | pd.DataFrame, where: np.ndarray, values: Any = None) -> str:
+    """Point at the first few rows of a mask or of positions: `a.csv line 4: "x", line 9: "y" and 2 more`."""
+    positions = np.flatnonzero(where) if where.dtype == bool else where
+    places, last_file = [], None
+    for position in positions[:EXAMPLES].tolist():
+        file = str(rows["__file"][position])
+        place = f"{'' if file == last_file else f'{file} '}line {rows['__line'][position]}"
+        places.append(place if values is None else f"{place}: {quote(values[position])}")
+        last_file = file
+    more = len(positions) - len(places)
+    return ", ".join(places) + (f" and {more:,} more" if more else "")
+
+
+def as_written(value: object) -> str:
+    return "" if pd.isna(value) else f"{value:.15g}" if isinstance(value, float) else str(value)
+
+
+def quote(value: Any) -> str:
+    """A user's value for a message: short, on one line, and with no control characters."""
+    value = value.as_py() if isinstance(value, pa.Scalar) else value
+    text = "".join(letter if letter.isprintable() else " " for letter in as_written(value)[:81])
+    return f'"{text}"' if len(text) <= 80 else f'"{text[:77]}..."'
+
+
+def quote_all(values: Any, most: int = 12) -> str:
+    listed = list(values)
+    more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
+    return ", ".join(map(quote, listed[:most])) + more
+
+
+def count(number: int | np.integer, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,255 @@
+"""Give each column its type: numbers, times, truth values or text."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nightcast.reading.log import IngestLog, cite, count, quote, quote_all
+from nightcast.reading.tables.names import own_names
+from nightcast.reading.tables.numbers import Marks, Numbers, find_marks, read_numbers, sample, sample_shape
+from nightcast.reading.tables.vocabulary import (
+    CURRENCY,
+    FALSE,
+    MISSING_TEXT,
+    SPACES,
+    TRUE,
+    is_time_name,
+    name_key,
+    names_time,
+)
+from nightcast.schemas.data import DataSpec
+from nightcast.schemas.layout import Kind, TableFormat
+
+Typed = tuple[pa.ChunkedArray, Kind]
+
+
+def declared_missing(data: DataSpec, name: str) -> tuple[float | str, ...] | None:
+    """What `data.missing_values` lists for a column; None if it says nothing."""
+    if not isinstance(data.missing_values, dict):
+        return data.missing_values
+    return next(
+        (marks for key, marks in data.missing_values.items() if name_key(key) == name_key(name)), None
+    )
+
+
+@dataclass
+class ColumnParser:
+    """Types one table's columns, and records its decisions in `form`, which may hold an earlier night's."""
+
+    table: pa.Table
+    data: DataSpec
+    form: TableFormat
+    log: IngestLog
+
+    def typed(self) -> pa.Table:
+        # A column that only some of the files have is blank in the others.
+        texts = {
+            field.name: self.table[field.name].fill_null("")
+            for field in self.table.schema
+            if field.type == pa.string()
+        }
+        self.table = pa.table({name: texts.get(name, self.table[name]) for name in self.table.column_names})
+        names = own_names(self.table.column_names)
+        self.shapes = {name: sample_shape(self.table[name]) for name in names}
+        self.marks = {
+            name: find_marks(self.table[name])
+            for name in names
+            if self.table[name].type == pa.string()
+            and name not in self.log.series
+            and (self.shapes[name] in ("number", "") or name in self.data.roles)
+        }
+        certain = {marks.certain for name, marks in self.marks.items() if not self._is_time(name)}
+        certain = (certain | set(self.form.decimals.values())) - {None}
+        self.shared_mark = certain.pop() if len(certain) == 1 else None
+        columns = {name: self.table[name] for name in self.table.column_names}
+        for name in names:
+            columns[name], kind = self._type(name)
+            if name in self.data.roles and columns[name].null_count < len(self.table):
+                self.form.kinds[name] = kind
+        return pa.table(columns)
+
+    def _type(self, name: str) -> Typed:
+        cells, earlier = self.table[name], self.form.kinds.get(name)
+        if name in self.log.series:
+            return _categories(cells.cast(pa.string()), [""]), "text"
+        if self._is_time(name) and self._is_spelled_out(name):
+            return _text(cells.cast(pa.string()), [""]), "text"
+        if pa.types.is_timestamp(cells.type):
+            return cells, "time"
+        if cells.type != pa.string() and earlier != "text":
+            return self._without_markers(name, cells), "number"
+        cells = cells.cast(pa.string())
+        if self.shapes[name] == "date" and name not in self.data.roles and (times := _iso_times(cells)):
+            return times, "time"
+        if name in self.marks and earlier != "text" and (numbers := self._numbers(name, earlier)):
+            return self._without_markers(name, numbers), "number"
+        text = _text(cells, [*MISSING_TEXT, *self._spellings(name)])
+        if name in self.data.roles and earlier != "text":
+            truths = pc.is_in(pc.utf8_lower(text), pa.array([*TRUE, *FALSE, "0", "1", None])).to_numpy()
+            if truths.all():
+                return text, "boolean"
+            if earlier == "boolean":
+                self.log.problems.append(
+                    f"Column {quote(name)} held true or false, but not now "
+                    f"({cite(self.table, ~truths, cells)}). Correct those cells."
+                )
+        return text, "text"
+
+    def _numbers(self, name: str, earlier: Kind | None) -> pa.ChunkedArray | None:
+        """The column as numbers, or None if it is better left as text."""
+        cells, is_used = self.table[name], name in self.data.roles
+        decimal = self._decimal(name)
+        if decimal is None and not is_used:
+            self.log.note("warning", f"{self._explain_doubt(name)} Until then it is text.")
+            return None
+        numbers = read_numbers(cells, decimal or ".", self._spellings(name))
+        bad, good = int(numbers.unreadable.sum()), len(cells) - numbers.values.null_count
+        if bad > max(0.05 * (bad + good), min(3, 0.25 * (bad + good))) or (bad and self._is_time(name)):
+            is_target = name in self.data.target
+            if is_target and earlier != "boolean" and (good or not _is_boolean(cells)):
+                self.log.text_targets.append(self._explain_text(name, numbers))
+            elif is_used and (good > bad or earlier == "number" or (self.shapes[name] == "number")):
+                self.log.problems.append(self._explain_text(name, numbers))
+                return numbers.values
+            elif good > bad and not self._is_time(name):
+                self.log.note("warning", self._explain_text(name, numbers))
+            return None
+        if decimal is None:
+            self.log.problems.append(self._explain_doubt(name))
+        self._report(name, numbers, decimal)
+        return numbers.values
+
+    def _decimal(self, name: str) -> str | None:
+        """The column's decimal mark, or None if nothing decides between two readings."""
+        marks: Marks = self.marks[name]
+        decimal = self.data.decimal or self.form.decimals.get(name) or marks.certain
+        if decimal is None and marks.doubtful:
+            is_comma = "," in marks.doubtful
+            decimal = self.shared_mark
+            if decimal is None and self.form.delimiter in (",", None, "\t", "|"):
+                # A point is the decimal mark unless bare hundreds suggest thousands; a comma, the reverse.
+                decimal = "." if marks.has_hundreds == is_comma else None
+        if decimal and name in self.data.roles and (marks.certain or marks.doubtful):
+            self.form.decimals[name] = decimal
+        return decimal or (None if marks.doubtful else ".")
+
+    def _report(self, name: str, numbers: Numbers, decimal: str | None) -> None:
+        column, cells = f"Column {quote(name)}", self.table[name]
+        if numbers.unreadable.any():
+            self.log.note(
+                "repair",
+                f"{column}: {count(numbers.unreadable.sum(), 'unreadable cell')} became missing "
+                f"({cite(self.table, numbers.unreadable, cells)}).",
+            )
+        if self.data.roles and name not in self.data.roles:
+            return
+        if len([symbol for symbol in numbers.symbols if re.fullmatch(CURRENCY, symbol)]) > 1:
+            where = pc.match_substring(cells, numbers.symbols[-1]).to_numpy()
+            self.log.problems.append(
+                f"{column} mixes the currencies {quote_all(numbers.symbols)} "
+                f"({cite(self.table, where, cells)}). Convert them to one."
+            )
+        doubtful = self.marks[name].doubtful
+        readings = {
+            "decimal commas": decimal == "," and not doubtful,
+            f"{quote(decimal)} as the decimal mark in {quote(doubtful)}": doubtful and not self.data.decimal,
+            f"{quote_all(numbers.symbols)} dropped": numbers.symbols,
+            f"{quote_all(numbers.powers)} as powers of a thousand": numbers.powers,
+            f"{quote_all(numbers.spellings)} as missing": numbers.spellings,
+        }
+        if said := [text for text, applies in readings.items() if applies]:
+            self.log.note("inferred", f"{column} was read with {'; '.join(said)}.")
+
+    def _explain_doubt(self, name: str) -> str:
+        cells = self.table[name]
+        where = pc.match_substring(cells, self.marks[name].doubtful).to_numpy()
+        return (
+            f"Column {quote(name)} can be read in two ways ({cite(self.table, where, cells)}): the mark may "
+            'separate thousands or decimals. Set data.decimal to "." or ",".'
+        )
+
+    def _explain_text(self, name: str, numbers: Numbers) -> str:
+        return (
+            f"Column {quote(name)} has {count(numbers.unreadable.sum(), 'cell')} that cannot be read as "
+            f"numbers ({cite(self.table, numbers.unreadable, self.table[name])}). Correct them, list them "
+            "in data.missing_values if they mean missing, or set data.decimal if the decimal mark is the "
+            "cause."
+        )
+
+    def _without_markers(self, name: str, values: pa.ChunkedArray) -> pa.ChunkedArray:
+        if pa.types.is_floating(values.type) and pc.any(unknown := pc.is_nan(values)).as_py():
+            values = pc.if_else(unknown, None, values)
+        declared = pa.chunked_array([self._spellings(name)], pa.string())
+        if not len(declared) or self._is_time(name):
+            return values
+        markers = read_numbers(declared, ".", []).values.drop_null().to_numpy()
+        marked = np.isin(values.to_numpy(), markers)
+        if marked.any() and (name in self.data.roles or not self.data.roles):
+            self.log.note(
+                "repair",
+                f"Column {quote(name)}: {count(marked.sum(), 'value')} in "
+                "data.missing_values became missing.",
+            )
+        return pc.if_else(marked, None, values)
+
+    def _spellings(self, name: str) -> list[str]:
+        declared = declared_missing(self.data, name) or ()
+        return [
+            mark.strip().lower() if isinstance(mark, str) else repr(mark).removesuffix(".0")
+            for mark in declared
+        ]
+
+    def _is_time(self, name: str) -> bool:
+        stored = self.form.time.columns.values() if self.form.time else ()
+        return (
+            name in self.data.time or name in stored or (is_time_name(name) and name not in self.data.roles)
+        )
+
+    def _is_spelled_out(self, name: str) -> bool:
+        """Whether typing could lose what the time parser needs: a format's zeros, or the 0 of 2020.10."""
+        if self.table[name].type != pa.string():
+            return False
+        if "%" in (self.data.date_format or ""):
+            return name in self.data.time or names_time(name)
+        return pc.all(
+            pc.match_substring_regex(sample(self.table[name]), r"^(\d{4}\.\d\d|\d\d?\.\d{4}|0\d{7})$")
+        ).as_py()
+
+
+def _text(cells: pa.ChunkedArray, missing: list[str]) -> pa.ChunkedArray:
+    return _categories(cells, missing).cast(pa.string())
+
+
+def _categories(cells: pa.ChunkedArray, missing: list[str]) -> pa.ChunkedArray:
+    """Trimmed text, worked out once for each distinct cell."""
+    coded = cells.dictionary_encode()
+    words = (
+        pc.utf8_trim(coded.chunks[-1].dictionary, SPACES) if coded.num_chunks else pa.array([], pa.string())
+    )
+    if not pc.all(pc.string_is_ascii(words)).as_py():
+        words = pa.array([unicodedata.normalize("NFC", word) for word in words.to_pylist()], pa.string())
+    tidy = pc.if_else(pc.is_in(pc.utf8_lower(words), pa.array(missing)), None, words).dictionary_encode()
+    return pa.chunked_array([tidy.take(chunk.indices) for chunk in coded.chunks], tidy.type)
+
+
+def _is_boolean(cells: pa.ChunkedArray) -> bool:
+    words = pc.unique(pc.utf8_lower(_text(cells, list(MISSING_TEXT))))
+    return set(words.to_pylist()) <= {*TRUE, *FALSE, None}
+
+
+def _iso_times(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    """The fast path: ISO times that all give no offset, or are all in UTC."""
+    in_utc = cells[0].as_py().endswith(("Z", "+00:00"))
+    try:
+        kind = pa.timestamp("us", "UTC" if in_utc else None)
+        sample(cells).cast(kind)
+        suffix = "Z" if cells[0].as_py().endswith("Z") else "+00:00"
+        if in_utc and not pc.all(pc.ends_with(cells, suffix)).as_py():
+            return None
+        return cells.cast(kind)
+    except pa.ArrowInvalid:
+        return None

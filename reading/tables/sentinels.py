@@ -1,0 +1,70 @@
+"""Notice numbers that stand for "no reading", such as -999."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from nightcast.reading.log import IngestLog, cite, count, quote
+from nightcast.reading.tables.columns import declared_missing
+from nightcast.schemas.data import DataSpec
+
+_NINES = [float("9" * digits + tail) for digits in range(2, 10) for tail in ("", ".9", ".99", ".999")]
+_OTHERS = [888, 8888, 88888, 7777, 32767, 32768, 65535, 2147483647, 2147483648, 1e20, 1e30, 1e36, 9.96921e36]
+SENTINELS = np.array(
+    sorted({-200, -9.99, -9, -1, *_NINES, *_OTHERS, *(-value for value in _NINES + _OTHERS)})
+)
+
+
+def check_sentinels(table: pa.Table, data: DataSpec, log: IngestLog) -> None:
+    for name in data.roles:
+        if name not in table.column_names or table[name].type not in (pa.int64(), pa.float64()):
+            continue
+        declared = declared_missing(data, name)
+        if declared == () or data.roles[name] == "static":
+            continue
+        values = table[name].to_numpy().astype(float, copy=False)
+        low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+        suspect = np.isin(
+            values, SENTINELS[np.searchsorted(SENTINELS, low) : np.searchsorted(SENTINELS, high, "right")]
+        )
+        if not suspect.any():
+            continue
+        series = np.zeros(len(values), np.int64)
+        for key in set(log.series) & set(table.column_names):
+            codes = table[key].to_pandas().cat.codes.to_numpy().astype(np.int64) + 1
+            series = pd.factorize(series * (codes.max() + 1) + codes)[0] if series.any() else codes
+        far = _far_outside(values, suspect, series)
+        if not len(far):
+            continue
+        found = ", ".join(f"{value:.15g}" for value in np.unique(values[far]))
+        text = (
+            f"Column {quote(name)} has {found} in {count(len(far), 'row')} ({cite(table, far)}), far "
+            "outside the range of its other values, so it may stand for a missing reading."
+        )
+        if declared is None:
+            log.problems.append(f"{text} Set data.missing_values to [{found}] if so, or to [] if it is real.")
+        else:
+            log.note("warning", f"{text} It was kept, as data.missing_values does not list it.")
+
+
+def _far_outside(values: np.ndarray, suspect: np.ndarray, series: np.ndarray) -> np.ndarray:
+    """The positions of the suspects that their own series makes implausible."""
+    ordinary, positions = np.isfinite(values) & ~suspect, np.flatnonzero(suspect)
+    owners, others, size = series[ordinary], values[ordinary], series.max() + 1
+    low, high, known = np.full(size, 1e300), np.full(size, -1e300), np.bincount(owners, minlength=size)
+    np.minimum.at(low, owners, others)
+    np.maximum.at(high, owners, others)
+    low, high, known = (summary[series[positions]] for summary in (low, high, known))
+    value = values[positions]
+    repeats = pd.Series(value).groupby([series[positions], value]).transform("size").to_numpy()
+    # A few rows understate a series' range, so its level sets a floor.
+    scale = np.maximum(high - low, np.maximum(np.abs(low), np.abs(high)) / 4)
+    distance = np.maximum(low - value, value - high)
+    # Small numbers such as -1 and 99 are often real, and need more against them.
+    is_small = (value > -10) & (value < 100)
+    is_far = np.where(
+        is_small,
+        (distance > 2 * scale) & (repeats >= 3) & (scale > 1),
+        (distance > np.where(repeats >= 3, 1, 2) * scale) | ((value < -90) & (low >= 0)),
+    )
+    return positions[is_far & (known >= 3)]

@@ -1,0 +1,1 @@
+"""Find the time in a table, and the calendar that its rows lie on."""

@@ -1,0 +1,131 @@
+"""The worker processes that run heavy steps. They never import Prefect, and one that dies is replaced."""
+
+import gc
+import heapq
+import importlib
+import itertools
+import os
+import tempfile
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import wait
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from loky import BrokenProcessPool, ProcessPoolExecutor, cpu_count
+
+from nightcast.models import worker
+from nightcast.runtime.garbage import collect_seldom
+from nightcast.schemas.errors import TrainingError
+
+T = TypeVar("T")
+
+# glibc would hand a training step's large buffers back, and fault them in again for the next.
+KEEP_BUFFERS = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TOP_PAD_": str(2**26)}
+
+warnings.filterwarnings("ignore", "A worker was restarted|A worker stopped", module="loky")
+
+
+class Workers:
+    """A fixed number of processes that share the cores. The costliest waiting job goes first."""
+
+    def __init__(self, count: int, preload: Sequence[str] = ()) -> None:
+        self._threads = max(1, cpu_count() // count)
+        self._preload = tuple(preload)
+        self._all = [self._start() for _ in range(count)]
+        self._idle = list(self._all)
+        self._waiting: list[tuple[float, int]] = []
+        self._tickets = itertools.count()
+        self._changed = threading.Condition()
+        self._closed = False
+
+    def call(
+        self, function: Callable[..., T], *args: Any, cost: float, on_progress: Callable[[float], None]
+    ) -> T:
+        with self._turn(cost) as slot, tempfile.NamedTemporaryFile("rb", buffering=0) as progress:
+            on_progress(0.0)
+            try:
+                future = slot[0].submit(_run, Path(progress.name), function, *args)
+                while not wait([future], timeout=0.25).done:
+                    # The worker appends a byte, the percentage done, so a read is never torn.
+                    if done := progress.read():
+                        on_progress(done[-1] / 100)
+                return future.result()
+            except BrokenProcessPool:
+                with self._changed:
+                    if not self._closed:
+                        slot[0] = self._start()[0]
+                raise TrainingError("its worker process died, as happens when memory runs out") from None
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+        for (executor,) in self._all:
+            executor.shutdown(wait=True, kill_workers=True)
+
+    def _start(self) -> list[ProcessPoolExecutor]:
+        # An executor for each process, since one death breaks a whole executor.
+        settings = {
+            "OMP_NUM_THREADS": str(self._threads),
+            "OPENBLAS_NUM_THREADS": "1",
+            # TensorFlow never frees compiled programs, so loky replaces a worker that has grown this much.
+            "LOKY_MAX_MEMORY_LEAK_SIZE": "1e9",
+            **KEEP_BUFFERS,
+        }
+        executor = ProcessPoolExecutor(
+            1, initializer=_prepare, initargs=(os.getpid(), self._threads), env=settings
+        )
+        executor.submit(_import, self._preload)
+        return [executor]
+
+    @contextmanager
+    def _turn(self, cost: float) -> Iterator[list[ProcessPoolExecutor]]:
+        with self._changed:
+            ticket = (-cost, next(self._tickets))
+            heapq.heappush(self._waiting, ticket)
+            self._changed.wait_for(lambda: self._closed or (self._idle and self._waiting[0] == ticket))
+            if self._closed:
+                raise TrainingError("the run was stopped")
+            heapq.heappop(self._waiting)
+            slot = self._idle.pop()
+            self._changed.notify_all()
+        try:
+            yield slot
+        finally:
+            with self._changed:
+                self._idle.append(slot)
+                self._changed.notify_all()
+
+
+def _prepare(parent: int, threads: int) -> None:
+    worker.threads = threads
+    collect_seldom()
+    # Out of the terminal's process group, so that Ctrl-C reaches the parent alone.
+    os.setpgrp()
+    if not os.environ.get("NIGHTCAST_DEBUG"):
+        quiet = os.open(os.devnull, os.O_WRONLY)
+        os.dup2(quiet, 1)
+        os.dup2(quiet, 2)
+
+    def die_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=die_with_parent, daemon=True).start()
+
+
+def _import(modules: Sequence[str]) -> None:
+    for module in modules:
+        importlib.import_module(module)
+    gc.freeze()  # or the collection after each model would walk through all of TensorFlow
+
+
+def _run(progress: Path, function: Callable[..., T], *args: Any) -> T:
+    with progress.open("ab", buffering=0) as file:
+        worker.report_progress = lambda fraction: file.write(bytes([int(100 * fraction)]))
+        return function(*args)
