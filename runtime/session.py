@@ -1,6 +1,5 @@
 """What the studies of one command share: the artifacts folder, the worker processes and Prefect."""
 
-import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -9,7 +8,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from nightcast.runtime.server import start_server, wait_for_server
+from nightcast.runtime.connection import connect_to_prefect, prepare_prefect
 from nightcast.schemas.errors import InputError
 from nightcast.schemas.models import LOCAL, NETWORKS
 from nightcast.schemas.study import Study
@@ -49,6 +48,7 @@ class Session:
         self.artifacts = artifacts_folder(artifacts)
         self.cache = Cache(self.artifacts / "cache")
         self.refresh = refresh
+        self.warnings: list[str] = []  # for the user, about the command as a whole
         self.expects_networks = True  # if not, a worker imports TensorFlow only once it needs it
         self.listener: Listener = listener or (lambda study, step, fraction: None)
         self._studies, self._count = studies, workers
@@ -87,10 +87,8 @@ class Session:
         with self._starting:
             self.workers()  # first, so that their imports overlap with Prefect's start
             if not inside_flow():
-                os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-            url = None if inside_flow() else start_server()
+                prepare_prefect()
             from prefect import flow
-            from prefect.settings import PREFECT_API_URL, temporary_settings
 
             # The steps' libraries load while the server starts.
             from nightcast.flows import fitting  # noqa: F401
@@ -106,10 +104,8 @@ class Session:
 
         if inside_flow():
             return run()
-        with ExitStack() as stack:
-            if url:
-                wait_for_server(url)
-                stack.enter_context(temporary_settings({PREFECT_API_URL: url}))
+        with connect_to_prefect() as warnings, ExitStack() as stack:
+            self.warnings.extend(warning for warning in warnings if warning not in self.warnings)
             stack.callback(_body.reset, _body.set(run))
             return flow(name=name, flow_run_name=study.name, persist_result=False)(_call_body)()
 
