@@ -33,6 +33,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "--refresh": {"action": "store_true", "help": "run every step again, whatever is cached"},
     "--data": {"metavar": "FILE", "help": "recent rows to forecast from, in place of the study's data"},
     "--out": {"metavar": "FILE", "help": "the file to write"},
+    "--panel": {"metavar": "FILE", "help": "write the rows after merging and resampling, as parquet"},
     "--accept": {"action": "store_true", "help": "take a change in the data or the study as real"},
     "--to": {"metavar": "VERSION", "help": "the champion to go back to (default: the one before)"},
     "--keep": {"metavar": "N", "type": int, "help": "earlier champions to keep (default: nightly.keep)"},
@@ -60,7 +61,7 @@ COMMANDS: dict[str, tuple[str, int | str, list[str], str]] = {
     "inspect": (
         "reading.inspect",
         1,
-        [*STUDY, "--artifacts", "--out"],
+        [*STUDY, "--artifacts", "--out", "--panel"],
         "say how a file is read and what is wrong with it",
     ),
     "init": (

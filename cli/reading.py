@@ -14,7 +14,9 @@ def inspect(options: Namespace) -> None:
     from nightcast.cli.inspect import inspect_command
 
     data, task = load_data(options.files[0], overrides_of(options), options.data_dir)
-    inspect_command(data, Path(options.out) if options.out else None, options.json, task)
+    out = Path(options.out) if options.out else None
+    panel = Path(options.panel) if options.panel else None
+    inspect_command(data, out, options.json, task, panel)
 
 
 def init(options: Namespace) -> None:

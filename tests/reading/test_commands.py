@@ -34,6 +34,30 @@ def test_inspect_writes_the_rows_as_read_oldest_first(capsys):
     assert all(text in shown for text in ("[bold]Note", "semicolons", "day first", "The calendar is daily"))
 
 
+def test_inspect_writes_the_panel_after_merging_and_resampling(tmp_path):
+    sales = [("b", "01", 1), ("b", "01", 2), ("b", "02", 4), ("a", "01", 8), ("a", "02", 16), ("a", "02", 32)]
+    lines = [f"{shop},2024-01-{day},{units},fair" for shop, day, units in sales]
+    (tmp_path / "log.csv").write_text("\n".join(["shop,day,Units,series", *lines, ""]))
+    settings = ["--set", "data.resample=D", "--set", "data.aggregation=sum", "--set", "data.static=series"]
+    arguments = ["log.csv", "--target", "Units", "--series", "shop", *settings, "--panel", "p.parquet"]
+    assert main(["inspect", *arguments]) == 0
+    assert list(pd.read_parquet("p.parquet").to_dict("list").items()) == [
+        ("series", ["a", "a", "b", "b"]),
+        ("time", list(pd.date_range("2024-01-01", periods=2)) * 2),
+        ("Units", [8, 48, 3, 4]),
+        ("series (as written)", ["fair"] * 4),
+    ]
+
+
+@pytest.mark.parametrize("option", ["--out", "--panel"])
+def test_inspect_never_writes_over_the_data(tmp_path, capsys, option):
+    content = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=3), "y": [1, 2, 3]}).to_parquet()
+    (tmp_path / "a.parquet").write_bytes(content)
+    assert main(["inspect", "a.parquet", "--target", "y", option, "a.parquet"]) == 2
+    assert "one of the data files" in capsys.readouterr().err
+    assert (tmp_path / "a.parquet").read_bytes() == content
+
+
 def test_inspect_needs_no_target(capsys):
     assert main(["inspect", "sales.csv", "--json"]) == 0
     found = json.loads(capsys.readouterr().out)
