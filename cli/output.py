@@ -1,6 +1,7 @@
 """Text for the terminal. Results go to standard output; progress and errors to standard error."""
 
 import csv
+import io
 import itertools
 import json
 import os
@@ -11,23 +12,31 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from rich.cells import cell_len
-
+from nightcast.store.files import DISK_FULL
 from nightcast.store.results import RunResult, leaderboard
 
 FORECAST_ROWS = 8
-HEADINGS = {"fit_seconds": "fit s", "coverage_80": "80% cover", "mase": "MASE", "rmse": "RMSE", "mae": "MAE"}
-HEADINGS |= {"smape": "sMAPE", "log_loss": "log loss", "f1": "F1", "skill": "vs naive"}
-SHAPES = {"skill": "+.1%", "coverage_80": ".0%", "accuracy": ".1%", "params": ",", "fit_seconds": ".1f"}
+HEADINGS = {
+    "mase": "MASE",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "smape": "sMAPE",
+    "skill": "vs naive",
+    "coverage_80": "80% cover",
+    "f1": "F1",
+    "log_loss": "log loss",
+    "fit_seconds": "fit s",
+}
+FORMATS = {"skill": "+.1%", "coverage_80": ".0%", "accuracy": ".1%", "params": ",", "fit_seconds": ".1f"}
 
 
 def say(text: str = "", error: bool = False) -> None:
-    # A cell of a user's file must not be able to drive their terminal.
-    print(
-        re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text),
-        file=sys.stderr if error else sys.stdout,
-        flush=True,
-    )
+    print(_printable(text), file=sys.stderr if error else sys.stdout, flush=True)
+
+
+def _printable(text: str) -> str:
+    """A cell of a user's file must not be able to drive their terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text)
 
 
 @contextmanager
@@ -51,9 +60,14 @@ def show_json(value: Any) -> None:
 def show_error(error: Exception, as_json: bool) -> int:
     """Print an error and return its exit status."""
     status = getattr(error, "exit_status", 1)
-    say(f"Error: {error}", error=True)
+    message = str(error)
+    if isinstance(error, OSError) and error.errno in DISK_FULL and error.filename:
+        message = (
+            f"{error.filename} cannot be written: {error.strerror}. Free some space there, and run again."
+        )
+    say(f"Error: {message}", error=True)
     if as_json:
-        show_json({"error": str(error), "exit_status": status})
+        show_json({"error": message, "exit_status": status})
     return status
 
 
@@ -64,14 +78,26 @@ def show_notes(notes: Iterable[Mapping[str, str]], error: bool = False) -> None:
 
 def show_table(headings: Sequence[str], rows: Sequence[Sequence[str]], left: int = 1) -> None:
     """Columns that never wrap, the first `left` of them flush left."""
-    widths = [max(map(cell_len, column)) for column in zip(headings, *rows, strict=True)]
-    for row in (headings, *rows):
-        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-        cells = [
-            cell + gap if n < left else gap + cell
-            for n, (cell, gap) in enumerate(zip(row, gaps, strict=True))
-        ]
-        say(("  " + "  ".join(cells)).rstrip())
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    def as_cell(text: str) -> Text:
+        # A `Text` is never taken for markup or an emoji's name.
+        return Text(" ".join(_printable(text).splitlines()))
+
+    table = Table(box=None, pad_edge=False)
+    for position, heading in enumerate(headings):
+        table.add_column(as_cell(heading), justify="left" if position < left else "right", no_wrap=True)
+    for row in rows:
+        table.add_row(*map(as_cell, row))
+    # Rich cuts cells to fit its console, so this one is wider than any table.
+    drawn = io.StringIO()
+    Console(
+        file=drawn, width=sys.maxsize, color_system=None, force_terminal=False, force_jupyter=False
+    ).print(table)
+    for line in drawn.getvalue().splitlines():
+        say(f"  {line}".rstrip())
 
 
 def show_run(result: RunResult) -> None:
@@ -90,8 +116,8 @@ def show_run(result: RunResult) -> None:
 
 def show_leaderboard(metrics: dict[str, Any]) -> None:
     rows = leaderboard(metrics)
-    keys = [key for key in list(rows[0])[2:] if any(row[key] is not None for row in rows)]
-
+    measures = [key for key in rows[0] if key not in ("model", "selected")]
+    keys = [key for key in measures if any(row[key] is not None for row in rows)]
     table = [
         [("* " if row["selected"] else "  ") + row["model"], *(_cell(key, row[key]) for key in keys)]
         for row in rows
@@ -103,7 +129,8 @@ def show_leaderboard(metrics: dict[str, Any]) -> None:
 def show_forecast(path: Path) -> None:
     with path.open(encoding="utf-8", newline="") as file:
         reader = csv.DictReader(file)
-        rows, more = list(itertools.islice(reader, FORECAST_ROWS)), sum(1 for _ in reader)
+        rows = list(itertools.islice(reader, FORECAST_ROWS))
+        more = sum(1 for _ in reader)
     text = [key for key in ("series", "target", "time") if any(row[key] for row in rows)]
     figures = [
         key for key in ("forecast", "lo_80", "hi_80", "lo_95", "hi_95") if any(row[key] for row in rows)
@@ -119,7 +146,7 @@ def show_forecast(path: Path) -> None:
 def _cell(key: str, value: float | None) -> str:
     if value is None:
         return ""
-    return format(value, SHAPES[key]) if key in SHAPES else number(value)
+    return format(value, FORMATS[key]) if key in FORMATS else number(value)
 
 
 def number(value: float) -> str:

@@ -23,14 +23,14 @@ def run_study(session: Session, study: Study) -> RunResult:
     with folder.writing():
         sources = gather_sources(study.data, session.cache.downloads)
         receipt = receipt_of(study, sources)
-        unchanged = not session.refresh and folder.answers(receipt)
+        unchanged = not session.refresh and folder.is_up_to_date(receipt)
 
         def flow(work: "Work") -> None:
             publication = _flow_of(study)(work, study, sources)
 
             def commit() -> None:
                 if unchanged and all(step["status"] == "cached" for step in work.steps()):
-                    folder.republish(receipt)
+                    folder.record_unchanged_rerun()
                     return
                 # A model that failed is tried again next time.
                 with folder.publishing(None if work.failures else receipt) as draft:
@@ -40,7 +40,7 @@ def run_study(session: Session, study: Study) -> RunResult:
 
         # A deployment goes through the steps even so, for Prefect's UI to show them as Cached.
         if unchanged and not inside_flow():
-            folder.republish(receipt)
+            folder.record_unchanged_rerun()
         else:
             session.flow("nightcast-run", study, flow)
         return RunResult(folder.root / folder.latest.readlink())

@@ -1,5 +1,6 @@
 """Digests, and writes that happen whole or not at all."""
 
+import errno
 import hashlib
 import json
 import os
@@ -9,6 +10,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 
 
 def digest_file(path: Path) -> str:
@@ -31,19 +34,35 @@ def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
 
-def write_json(path: Path, value: Any) -> None:
-    with atomic_write(path) as draft:
+def write_json(path: Path, value: Any, *, durable: bool = False) -> None:
+    with atomic_write(path, durable=durable) as draft:
         draft.write_text(json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False), encoding="utf-8")
 
 
 @contextmanager
-def atomic_write(path: Path) -> Iterator[Path]:
-    """Give a name beside `path` to make a file, folder or link under, and rename it into place on success."""
+def atomic_write(path: Path, *, durable: bool = False) -> Iterator[Path]:
+    """Give a name beside `path` to make a file, folder or link under, and rename it into place on success.
+
+    A `durable` write also outlasts a power cut. That takes time, so it is for what cannot be made again.
+    """
+    new_folders = [folder for folder in path.parents if not folder.exists()] if durable else []
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".draft-{uuid.uuid4().hex}")
     try:
         yield draft
+        if durable and not draft.is_symlink():
+            for written in [*draft.rglob("*"), draft]:
+                _sync(written)
         draft.replace(path)
+        if durable:
+            # A name is stored in the folder that holds it.
+            for named in [path, *new_folders]:
+                _sync(named.parent)
+    except OSError as error:
+        # A failed write names no file, or a draft that is about to be removed.
+        if error.errno in DISK_FULL and (error.filename is None or draft.name in str(error.filename)):
+            raise OSError(error.errno, os.strerror(error.errno), str(path)) from error
+        raise
     finally:
         remove(draft)
 
@@ -55,11 +74,13 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def flush(folder: Path) -> None:
-    """Force a folder's content to disk, so that a power cut cannot leave a link to half-written files."""
-    for path in [*folder.rglob("*"), folder]:
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        # Some network and virtual file systems cannot sync a folder.
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):
+            raise
+    finally:
+        os.close(descriptor)

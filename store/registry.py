@@ -9,15 +9,16 @@ registry/issued/N.parquet  every forecast that has been live; never changed or r
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nightcast.schemas.errors import InputError
 from nightcast.schemas.registry import Decision, State, Version, version_name, version_number
-from nightcast.store.files import atomic_write, flush, list_digests, read_json, remove
+from nightcast.store.files import atomic_write, list_digests, remove
 from nightcast.store.runs import new_folder, switch
+from nightcast.store.snapshot import Snapshot
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -70,9 +71,8 @@ class Registry:
             switch(self.live, night)
         record = self.issued / f"{State.read(night / STATE).issued:06d}.parquet"
         if (night / ISSUED).exists() and not record.exists():
-            with atomic_write(record) as draft:
+            with atomic_write(record, durable=True) as draft:
                 shutil.copyfile(night / ISSUED, draft)
-                flush(draft)
 
     @contextmanager
     def committing(self) -> Iterator[Path]:
@@ -102,12 +102,11 @@ class Registry:
         return any((self.versions / name).rglob("*.keras"))
 
     def add(self, version: Version, parts: Mapping[str, Path]) -> None:
-        with atomic_write(self.versions / version.name) as draft:
+        with atomic_write(self.versions / version.name, durable=True) as draft:
             for name, part in parts.items():
                 (draft / name).parent.mkdir(parents=True, exist_ok=True)
                 (shutil.copytree if part.is_dir() else shutil.copyfile)(part, draft / name)
             version.model_copy(update={"files": list_digests(draft)}).write(draft / "version.json")
-            flush(draft)
 
     def result(self, changed: bool) -> "NightResult":
         return NightResult(self.live.resolve(), self.live, changed)
@@ -126,23 +125,28 @@ class Registry:
 
 @dataclass(frozen=True)
 class NightResult:
+    """It keeps working after later nights have taken the place of its folder."""
+
     folder: Path  # the night's own folder, which stays as it is when a later one becomes `live`
     live: Path
     changed: bool  # false if there was nothing new, and this is an earlier night
+    state: State = field(init=False, repr=False, compare=False)
+    decision: Decision = field(init=False, repr=False, compare=False)
+    _files: Snapshot = field(init=False, repr=False, compare=False)
 
-    @cached_property
-    def state(self) -> State:
-        return State.read(self.folder / STATE)
+    def __post_init__(self) -> None:
+        decision = Decision.read(self.folder / "decision.json")
+        if not self.changed:
+            decision = decision.model_copy(update={"promoted": False, "reason": IDLE})
+        files = Snapshot(self.folder, ["run.json", ISSUED, "details/forecast.parquet"])
+        object.__setattr__(self, "state", State.read(self.folder / STATE))
+        object.__setattr__(self, "decision", decision)
+        object.__setattr__(self, "_files", files)
 
     @cached_property
     def record(self) -> dict[str, Any]:
         """run.json"""
-        return read_json(self.folder / "run.json")
-
-    @cached_property
-    def decision(self) -> Decision:
-        decision = Decision.read(self.folder / "decision.json")
-        return decision if self.changed else decision.model_copy(update={"promoted": False, "reason": IDLE})
+        return self._files.read_json("run.json")
 
     @property
     def summary(self) -> str:
@@ -150,13 +154,9 @@ class NightResult:
         if not self.changed:
             return f"{IDLE} The forecast of {champion} stands."
         what = f"revision {revision} of the forecast" if revision else "the forecast"
-        issued = (
-            f"{champion} issued {what}." if (self.folder / ISSUED).exists() else "The forecast is unchanged."
-        )
+        issued = f"{champion} issued {what}." if self._files.has(ISSUED) else "The forecast is unchanged."
         return f"{issued} {self.decision.reason}"
 
     @cached_property
     def forecast(self) -> "pd.DataFrame":
-        import pandas as pd
-
-        return pd.read_parquet(self.folder / "details" / "forecast.parquet")
+        return self._files.read_parquet("details/forecast.parquet")

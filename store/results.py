@@ -1,25 +1,39 @@
 """A published run, as Python callers get it."""
 
+import tempfile
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from nightcast.store.files import read_json
+from nightcast.store.snapshot import Snapshot
 
 if TYPE_CHECKING:
     import pandas as pd
 
+FORECAST_MEASURES = ("mase", "rmse", "mae", "smape", "skill", "coverage_80")
+CLASSIFICATION_MEASURES = ("accuracy", "f1", "log_loss")
+
 
 @dataclass(frozen=True)
 class RunResult:
-    folder: Path  # the run's own, which stays as it is until several later runs have been published
-    metrics: dict[str, Any] = field(init=False, repr=False)
-    record: dict[str, Any] = field(init=False, repr=False)  # run.json
+    """It keeps working after later runs have taken the place of its folder."""
+
+    folder: Path  # the run's own, which is kept until several later runs have been published
+    _files: Snapshot = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "metrics", read_json(self.folder / "metrics.json"))
-        object.__setattr__(self, "record", read_json(self.folder / "run.json"))
+        patterns = ["*.json", "*.parquet", "details/*.parquet", "report.html"]
+        object.__setattr__(self, "_files", Snapshot(self.folder, patterns))
+
+    @cached_property
+    def metrics(self) -> dict[str, Any]:
+        return self._files.read_json("metrics.json")
+
+    @cached_property
+    def record(self) -> dict[str, Any]:
+        """run.json"""
+        return self._files.read_json("run.json")
 
     @property
     def selected(self) -> str:
@@ -35,29 +49,28 @@ class RunResult:
 
     @property
     def report(self) -> Path:
-        return self.folder / "report.html"
+        """The published report or, once that is gone, a temporary copy."""
+        published = self.folder / "report.html"
+        return published if published.exists() else self._report_copy
+
+    @cached_property
+    def _report_copy(self) -> Path:
+        copy = Path(tempfile.mkdtemp(prefix="nightcast-")) / "report.html"
+        copy.write_bytes(self._files.read_bytes("report.html"))
+        return copy
 
     @cached_property
     def forecast(self) -> "pd.DataFrame":
-        import pandas as pd
-
-        return pd.read_parquet(self.folder / "details" / "forecast.parquet")
+        return self._files.read_parquet("details/forecast.parquet")
 
     @cached_property
     def backtest(self) -> "pd.DataFrame":
-        import pandas as pd
-
-        return pd.read_parquet(self.folder / "backtest.parquet")
+        return self._files.read_parquet("backtest.parquet")
 
 
 def leaderboard(metrics: dict[str, Any]) -> list[dict[str, Any]]:
     """A row for each model, best on the test period first."""
-    classifies = metrics["metric"] == "log_loss"
-    shown = (
-        ("accuracy", "f1", "log_loss")
-        if classifies
-        else ("mase", "rmse", "mae", "smape", "skill", "coverage_80")
-    )
+    shown = CLASSIFICATION_MEASURES if metrics["metric"] == "log_loss" else FORECAST_MEASURES
     ranked = sorted(metrics["models"].items(), key=lambda item: item[1]["test"].get("score", float("inf")))
     return [
         {

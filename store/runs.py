@@ -1,18 +1,18 @@
-"""Published runs: immutable folders behind one link that is switched atomically."""
+"""Published runs: a folder each, behind one link that is switched atomically."""
 
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from nightcast.store.files import atomic_write, flush, list_digests, read_json, remove, write_json
+from nightcast.store.files import atomic_write, digest_value, list_digests, read_json, remove, write_json
 from nightcast.store.locks import lock
 
 RUNS_KEPT = 5
 RECEIPT = "receipt.json"
+RECORD = "run.json"
 
 
 @dataclass(frozen=True)
@@ -33,29 +33,39 @@ class StudyFolder:
         """Give an empty folder, and make it `latest` once it is filled."""
         with new_folder(self.root / "runs", self.latest) as draft:
             yield draft
-            write_json(draft / RECEIPT, {"digest": receipt, "files": list_digests(draft)})
+            write_json(draft / RECEIPT, {"digest": receipt, "files": _digests_of_run(draft)})
 
-    def answers(self, receipt: str) -> bool:
+    def is_up_to_date(self, receipt: str) -> bool:
         """Whether `latest` is intact and came from the same study, data, code and libraries."""
         try:
             stored = read_json(self.latest / RECEIPT)
-            if stored["digest"] != receipt:
-                return False
-            found = list_digests(self.latest)
-            return stored["files"] == {name: found[name] for name in stored["files"]}
-        except (OSError, ValueError, KeyError, TypeError):
+            # Files that someone has added to the folder do no harm.
+            return (
+                stored["digest"] == receipt
+                and stored["files"].items() <= _digests_of_run(self.latest).items()
+            )
+        except (OSError, ValueError, AttributeError, KeyError, TypeError):
             return False
 
-    def republish(self, receipt: str) -> None:
-        """Publish the same files again with a run.json that says nothing ran."""
-        record = read_json(self.latest / "run.json")
-        unchanged = {"status": "cached", "reason": "the study, data and code are unchanged", "seconds": 0.0}
-        record["steps"] = [step | unchanged for step in record["steps"]]
-        with self.publishing(receipt) as draft:
-            for name in read_json(self.latest / RECEIPT)["files"]:
-                (draft / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(self.latest / name, draft / name)
-            write_json(draft / "run.json", record)
+    def record_unchanged_rerun(self) -> None:
+        """Make `latest`'s run.json say that nothing ran. No run is added, so none is removed."""
+        if not self.latest.is_symlink():  # the artifacts folder has been copied or zipped
+            copied = self.root / "runs" / new_folder_name()
+            copied.parent.mkdir(exist_ok=True)
+            switch(self.latest, self.latest.rename(copied))
+        record = read_json(self.latest / RECORD)
+        if "original_steps" not in record:
+            cached = {"status": "cached", "reason": "the study, data and code are unchanged", "seconds": 0.0}
+            record["original_steps"] = record["steps"]
+            record["steps"] = [step | cached for step in record["steps"]]
+            write_json(self.latest / RECORD, record, durable=True)
+
+
+def _digests_of_run(folder: Path) -> dict[str, str]:
+    """The digest of each file. That of run.json leaves out the steps, which a rerun rewrites."""
+    record = read_json(folder / RECORD)
+    lasting = {key: value for key, value in record.items() if key not in ("steps", "original_steps")}
+    return list_digests(folder) | {RECORD: digest_value(lasting)}
 
 
 @contextmanager
@@ -65,12 +75,12 @@ def new_folder(parent: Path, link: Path) -> Iterator[Path]:
     for draft in [*parent.glob(".draft-*"), *link.parent.glob(".draft-*")]:
         remove(draft)
     folder = parent / new_folder_name()
-    with atomic_write(folder) as draft:
+    with atomic_write(folder, durable=True) as draft:
         draft.mkdir()
         yield draft
-        flush(draft)
     switch(link, folder)
-    for old in sorted(path for path in parent.iterdir() if path != folder)[: 1 - RUNS_KEPT]:
+    earlier = sorted((path for path in parent.iterdir() if path != folder), reverse=True)
+    for old in earlier[RUNS_KEPT - 1 :]:
         remove(old)
 
 
@@ -83,5 +93,5 @@ def switch(link: Path, folder: Path) -> None:
     if link.is_dir() and not link.is_symlink():
         # Copying or zipping the artifacts folder turns the link into a folder, which a link cannot replace.
         link.rename(folder.with_name(f"0-copied-{new_folder_name()}"))
-    with atomic_write(link) as draft:
+    with atomic_write(link, durable=True) as draft:
         draft.symlink_to(os.path.relpath(folder, link.parent))

@@ -49,7 +49,7 @@ def check_whole(root: Path) -> dict[str, str]:
         assert len(forecast) == 24 and "</html>" in (link / "report.html").read_text()
         origins[link.name] = forecast["origin"][0]
     if "latest" in origins:
-        assert StudyFolder(root).answers(read_json(root / "latest/receipt.json")["digest"])
+        assert StudyFolder(root).is_up_to_date(read_json(root / "latest/receipt.json")["digest"])
     state = registry.state()
     assert {state.champion, state.challenger} <= {*registry.names(), None}
     assert read_json(registry.live / "decision.json")["champion"] == state.champion
@@ -127,6 +127,7 @@ def test_a_full_disk_changes_nothing_and_says_so(live_feed, server):
     for command, pattern in (("retrain", "state.json"), ("run", "forecast.csv")):
         output = interrupt(live_feed, command, "full", pattern, status=1, **server)
         assert "No space left" in output and "Traceback" not in output
+        assert str(live_feed.registry.root) in output and ".draft" not in output
         assert live_feed.live() == before and not list(live_feed.registry.root.rglob(".draft-*"))
         check_whole(live_feed.registry.root)
     assert live_feed.retrain().changed and not trained_again(live_feed.registry.live)
