@@ -17,7 +17,8 @@ def predict(options: Namespace) -> None:
     folder = study_folder(study, options.artifacts)
     with without_library_noise():
         if options.out:
-            prediction = predict_to_file(study, folder, options.data, Path(options.out), options.files)
+            out = Path(options.out).expanduser()
+            prediction = predict_to_file(study, folder, options.data, out, options.files)
         else:
             prediction = predict_study(study, folder, options.data)
     show_notes((note.model_dump() for note in prediction.notes), error=True)

@@ -12,7 +12,7 @@ from nightcast.schemas.errors import InputError
 from nightcast.schemas.panel import column, name_of
 from nightcast.schemas.reading import Note
 from nightcast.schemas.study import SplitSpec, Study
-from nightcast.store.exports import FORECAST_COLUMNS, export, refuse_to_overwrite
+from nightcast.store.exports import FORECAST_COLUMNS, check_export_path, export
 from nightcast.store.refs import Ref
 from nightcast.store.registry import Registry
 from nightcast.store.runs import StudyFolder
@@ -56,7 +56,7 @@ def predict_study(study: Study, folder: StudyFolder, data: str | Path | None = N
 def predict_to_file(
     study: Study, folder: StudyFolder, data: str | None, out: Path, study_files: list[str]
 ) -> Prediction:
-    refuse_to_overwrite(
+    check_export_path(
         out, [*study_files, data or "", *(f for key in FILE_KEYS for f in getattr(study.data, key))]
     )
     prediction = predict_study(study, folder, data)

@@ -1,5 +1,8 @@
 """Tables that people open in a spreadsheet."""
 
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TextIO
@@ -8,25 +11,50 @@ import pandas as pd
 
 from nightcast.schemas.errors import InputError
 from nightcast.store.files import atomic_write
+from nightcast.store.workbooks import write_workbook
 
 FORECAST_COLUMNS = ["series", "target", "origin", "time", "forecast", "lo_80", "hi_80", "lo_95", "hi_95"]
 
 
 def export(path: Path, table: pd.DataFrame) -> None:
-    """Write parquet if the name asks for it, else CSV."""
-    with atomic_write(path) as draft:
-        if path.suffix.lower() == ".parquet":
-            table.to_parquet(draft, index=False)
-        else:
-            as_csv(table, draft)
+    """Write a table in the format that the name's ending asks for."""
+    write = _writer_for(path)
+    with atomic_write(path, durable=True) as draft:
+        write(table, draft)
 
 
-def refuse_to_overwrite(path: Path, inputs: list[str]) -> None:
-    own = [Path(name).resolve() for name in inputs]
-    if path.is_dir() or any(
-        path.resolve() == name or fnmatchcase(str(path.resolve()), str(name)) for name in own
-    ):
-        raise InputError(f"--out {path} is a folder, or is among the study's own files. Name a new file.")
+def check_export_path(path: Path, inputs: Iterable[str]) -> None:
+    """Refuse a path that `export` cannot write, or that is one of `inputs`: files or patterns."""
+    # A `Path` has already turned "://" into ":/". The rest is not shown, since it may hold a password.
+    if url := re.match(r"([a-z][a-z0-9+.-]+):/", str(path), re.IGNORECASE):
+        raise InputError(f"--out takes a file, not a {url[1]}:// URL. Name one that ends in {ENDINGS}.")
+    if path.is_dir():
+        raise InputError(f"--out {path} is a folder. Name a file, such as {path / 'forecast.csv'}.")
+    _writer_for(path)
+    if any(_is_matched_by(path, Path(name)) for name in inputs if name):
+        raise InputError(f"--out {path} is among the study's own files. Choose another name.")
+
+
+def _is_matched_by(path: Path, pattern: Path) -> bool:
+    if path.exists() and pattern.exists() and path.samefile(pattern):
+        return True
+    name, other = _caseless(path), _caseless(pattern)
+    return name == other or fnmatchcase(name, other)
+
+
+def _caseless(path: Path) -> str:
+    """macOS and Windows ignore case in names, and macOS also how an accent is encoded."""
+    return unicodedata.normalize("NFC", str(path.resolve())).casefold()
+
+
+def _writer_for(path: Path) -> Callable[[pd.DataFrame, Path], None]:
+    if path.suffix.lower() not in WRITERS:
+        raise InputError(f"The name {path} does not say which format to write. End it in {ENDINGS}.")
+    return WRITERS[path.suffix.lower()]
+
+
+def _as_parquet(table: pd.DataFrame, target: Path) -> None:
+    table.to_parquet(target, index=False)
 
 
 def as_csv(table: pd.DataFrame, target: Path | TextIO) -> None:
@@ -39,3 +67,11 @@ def _as_text(cells: pd.Series) -> pd.Series:
     cells = cells.astype(str)
     formula = cells.str.match(r"\s*[=+\-@]|[\t\r]") & ~cells.str.fullmatch(r"[+-]?\d+(\.\d+)?")
     return cells.mask(formula, "'" + cells)
+
+
+WRITERS: dict[str, Callable[[pd.DataFrame, Path], None]] = {
+    ".csv": as_csv,
+    ".parquet": _as_parquet,
+    ".xlsx": write_workbook,
+}
+ENDINGS = ".csv, .parquet or .xlsx"
