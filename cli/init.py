@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
 from nightcast.cli.inspect import examine
 from nightcast.cli.output import say, short_path, show_json, show_notes
@@ -15,10 +16,13 @@ from nightcast.reading.tables.names import own_names
 from nightcast.schemas.data import FILE_KEYS, DataSpec
 from nightcast.schemas.errors import InputError
 from nightcast.schemas.layout import Layout
+from nightcast.schemas.study import Study
+from nightcast.schemas.urls import without_secrets
 from nightcast.store.sources import redacted
 from nightcast.tasks.ingest import load_table
 
 MOST_SUGGESTIONS = 6
+MOST_CATEGORIES = 50
 SAMPLE_ROWS = 50_000
 KNOWN_AHEAD = re.compile(r"(?i)holiday|promo|event|weekend|open(ed)?_?day|forecast|planned|schedul")
 LEFT_OUT = "The URL is written without its credentials and query string. Add them if the server needs them."
@@ -29,70 +33,52 @@ MEANINGS = {
     "past": "inputs known only up to the forecast's origin",
     "known": "inputs known for the forecast period too",
     "static": "inputs that are constant within a series",
+    "horizon": "how far to forecast: steps, or a duration such as 36h",
+    "lookback": "how many past steps a model sees",
+    "holidays": "a country or region, whose public holidays become inputs",
+    "metric": "what selection minimises: mase, mae, rmse or smape",
 }
 OFTEN_WANTED = {
     "future": "future: weather.csv  # forecasts of inputs; list those under `known`, not `past`",
     "timezone": "timezone: Europe/Berlin  # where the times are local, so that clock changes are expected",
 }
-TEMPLATE = """\
+HEAD = """\
 # A Nightcast study. Only data.path and data.target are required; the rest is inferred.
 # Run it with: nightcast run {file}
-data:
-{data}
-
-# The calendar is {calendar}.
-horizon: {horizon}  # how far to forecast: steps, or a duration such as 36h
-# lookback: {lookback}  # how many past steps a model sees
+data:"""
+SPLIT_EXAMPLE = """\
 # split:
 #   validation: 0.1  # a first timestamp, a count of steps, or a fraction
-#   test: 0.1
-# holidays: US  # a country or region, whose public holidays become inputs
-# metric: mase  # what selection minimises: mase, mae, rmse or smape
-# models: auto  # or a list such as [ridge, lstm, gru]
-"""
+#   test: 0.1"""
 
 
-def init_command(data: DataSpec, horizon: str | int | None, folder: Path, as_json: bool) -> Path:
-    stem = Path(redacted(data).path[0]).name.partition(".")[0]
-    name = re.sub(r"[^\w-]+", "-", f"{stem}-{data.target[0]}".lower()).strip("-_")[:70] or "study"
-    path = folder / f"{name}.yaml"
+def init_command(study: Study, is_named: bool, folder: Path, as_json: bool) -> Path:
+    """Write every setting that `study` was given. Unless it `is_named`, it takes its name from the file."""
+    data = study.data
+    path = folder / f"{_file_stem(data)}.yaml"
     if path.exists():
         raise InputError(f"{path} exists already. Edit it, or rename it and run this again.")
     with tempfile.TemporaryDirectory(prefix="nightcast-") as scratch:
-        found = examine(data, Path(scratch))
-        if found.error or found.layout is None:
-            raise found.error or InputError("The data could not be read.")
-        layout = found.layout
+        found = examine(data, Path(scratch), study.task)
+        if found.error:
+            raise found.error
         sample = load_table(found.table, "data").slice(0, SAMPLE_ROWS).to_pandas()
 
-    settings = redacted(data).model_dump(mode="json", exclude_defaults=True)
-    for key in FILE_KEYS:
-        if key in settings:
-            settings[key] = [_relative(entry, folder) for entry in settings[key]]
-    lines = [_line(key, value) for key, value in settings.items()]
-    if redacted(data) != data:
-        lines.insert(0, f"  # {LEFT_OUT}")
-        say(LEFT_OUT, error=True)
-    suggested = {
-        role: names for role, names in _suggest(sample, data, layout).items() if role not in settings
-    }
-    if (time := layout.tables["data"].time) and time.columns and not data.time and not data.wide:
-        lines.append(_line("time", list(time.columns.values()), "# ") + "  # as inferred")
-    if suggested:
-        lines.append("  # No column is an input unless it is listed. These may help:")
-        lines += [_line(role, names, "# ") for role, names in suggested.items()]
-    lines += [f"  # {line}" for key, line in OFTEN_WANTED.items() if key not in settings]
-    season = next(iter(layout.calendar.seasons), 1)
-    text = TEMPLATE.format(
-        file=path.name,
-        data="\n".join(lines),
-        calendar=layout.calendar.describe(),
-        horizon=_as_yaml(horizon or season),
-        lookback=max(24, 4 * season),
-    )
+    settings = study.model_dump(mode="json", exclude_unset=True, exclude={"data"})
+    if not is_named:
+        del settings["name"]
+    lines = [HEAD.format(file=path.name), *_data_lines(data, folder)]
+    suggested: dict[str, list[str]] = {}
+    if found.layout:
+        suggested = _suggest(sample, data, found.layout)
+        lines += [*_data_hints(data, found.layout, suggested), "", *_forecast_lines(settings, found.layout)]
+    else:
+        lines += ["", *(_setting(key, value) for key, value in settings.items())]
     with path.open("x", encoding="utf-8") as file:
-        file.write(text)
+        file.write("\n".join(lines) + "\n")
 
+    if redacted(data) != data:
+        say(LEFT_OUT, error=True)
     if as_json:
         show_json({"study": str(path), "suggested": suggested})
     else:
@@ -101,30 +87,85 @@ def init_command(data: DataSpec, horizon: str | int | None, folder: Path, as_jso
     return path
 
 
+def _file_stem(data: DataSpec) -> str:
+    source = Path(without_secrets(data.path[0])).name.partition(".")[0]
+    return re.sub(r"[^\w-]+", "-", f"{source}-{data.target[0]}".lower()).strip("-_")[:70] or "study"
+
+
+def _data_lines(data: DataSpec, folder: Path) -> list[str]:
+    settings = redacted(data).model_dump(mode="json", exclude_defaults=True)
+    for key in FILE_KEYS:
+        if key in settings:
+            settings[key] = [_relative(entry, folder) for entry in settings[key]]
+    remarks = [f"  # {LEFT_OUT}"] if redacted(data) != data else []
+    return remarks + [f"  {_setting(key, value)}" for key, value in settings.items()]
+
+
+def _data_hints(data: DataSpec, layout: Layout, suggested: dict[str, list[str]]) -> list[str]:
+    """Settings of `data` that the user may want, commented out."""
+    hints = []
+    time = layout.tables["data"].time
+    if time and time.columns and not data.time and not data.wide:
+        hints.append(f"{_setting('time', list(time.columns.values()))}  # as inferred")
+    if suggested:
+        hints.append("No column is an input unless it is listed. These may help:")
+        hints += [_setting(role, names) for role, names in suggested.items()]
+    hints += [hint for key, hint in OFTEN_WANTED.items() if not getattr(data, key)]
+    return [f"  # {hint}" for hint in hints]
+
+
+def _forecast_lines(settings: dict[str, Any], layout: Layout) -> list[str]:
+    """The given settings and a horizon, then examples of other common ones, commented out."""
+    season = next(iter(layout.calendar.seasons), 1)
+    settings = {"horizon": season} | settings
+    examples = {
+        "lookback": f"# {_setting('lookback', max(24, 4 * season))}",
+        "split": SPLIT_EXAMPLE,
+        "holidays": f"# {_setting('holidays', 'US')}",
+        "metric": f"# {_setting('metric', 'mase')}",
+        "models": "# models: auto  # or a list such as [ridge, lstm, gru]",
+    }
+    return [
+        f"# The calendar is {layout.calendar.describe()}.",
+        *(_setting(key, value) for key, value in settings.items()),
+        *(example for key, example in examples.items() if key not in settings),
+    ]
+
+
 def _suggest(rows: pd.DataFrame, data: DataSpec, layout: Layout) -> dict[str, list[str]]:
     """The spare columns by likely role; for `past`, those that move most with the target come first."""
     time = layout.tables["data"].time
     taken = {*data.roles, *layout.series, *(time.columns.values() if time else ())}
-    groups = rows.groupby(list(layout.series) or (lambda _: 0))
-    changes = groups[data.target[0]].diff() if rows[data.target[0]].dtype.kind in "if" else None
-    roles: dict[str, dict[str, float]] = {"past": {}, "known": {}, "static": {}}
+    by_series = rows.groupby(list(layout.series) or (lambda _: 0))
+    target = data.target[0]
+    target_changes = by_series[target].diff() if target in rows.select_dtypes("number") else pd.Series()
+
+    scores: dict[str, dict[str, float]] = {"past": {}, "known": {}, "static": {}}
     for name in own_names(rows):
-        column, kinds = rows[name], rows[name].nunique()
-        if name in taken or kinds < 2 or column.isna().mean() > data.max_missing or column.dtype.kind == "M":
+        column = rows[name]
+        distinct = column.nunique()
+        is_sparse = column.isna().mean() > data.max_missing
+        if name in taken or distinct < 2 or is_sparse or is_datetime64_any_dtype(column):
             continue
-        is_number = column.dtype.kind in "if"
-        if layout.series and groups[name].nunique().max() == 1:
-            roles["static"][name] = 0
-        elif KNOWN_AHEAD.search(name) and (is_number or kinds <= 50):
-            roles["known"][name] = 0
-        elif is_number and (own := groups[name].diff()).nunique() > 1:
-            roles["past"][name] = 0 if changes is None or changes.nunique() < 2 else abs(own.corr(changes))
-        elif not is_number and kinds <= 50:
-            roles["past"][name] = 0
+        is_number = is_numeric_dtype(column)
+        is_category = not is_number and distinct <= MOST_CATEGORIES
+        if layout.series and by_series[name].nunique().max() == 1:
+            scores["static"][name] = 0
+        elif KNOWN_AHEAD.search(name) and (is_number or is_category):
+            scores["known"][name] = 0
+        elif is_category:
+            scores["past"][name] = 0
+        elif is_number:
+            changes = by_series[name].diff()
+            # A column whose steps are all equal is a row number.
+            if changes.nunique() > 1:
+                scores["past"][name] = (
+                    abs(changes.corr(target_changes)) if target_changes.nunique() > 1 else 0
+                )
     return {
-        role: list(pd.Series(scores).sort_values(ascending=False, kind="stable").index[:MOST_SUGGESTIONS])
-        for role, scores in roles.items()
-        if scores
+        role: list(pd.Series(by_name).sort_values(ascending=False, kind="stable").index[:MOST_SUGGESTIONS])
+        for role, by_name in scores.items()
+        if by_name and not getattr(data, role)
     }
 
 
@@ -136,12 +177,9 @@ def _relative(entry: str, folder: Path) -> str:
     return entry if relative.parts[:2] == ("..", "..") else relative.as_posix()
 
 
-def _line(key: str, value: Any, prefix: str = "") -> str:
-    is_single = isinstance(value, list) and len(value) == 1 and key in ("path", "target", "time")
-    meaning = f"  # {MEANINGS[key]}" if key in MEANINGS else ""
-    return f"  {prefix}{key}: {_as_yaml(value[0] if is_single else value)}{meaning}"
-
-
-def _as_yaml(value: Any) -> str:
+def _setting(key: str, value: Any) -> str:
+    if key in ("path", "target", "time") and len(value) == 1:
+        value = value[0]
     # JSON is YAML, and its quotes keep any name text.
-    return json.dumps(value, ensure_ascii=False)
+    line = f"{key}: {json.dumps(value, ensure_ascii=False)}"
+    return f"{line}  # {MEANINGS[key]}" if key in MEANINGS else line

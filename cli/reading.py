@@ -7,7 +7,7 @@ from nightcast.cli.options import overrides_of
 from nightcast.cli.output import say
 from nightcast.cli.project import FILE, write_project
 from nightcast.schemas.errors import InputError
-from nightcast.schemas.loading import load_data
+from nightcast.schemas.loading import load_data, load_study
 
 
 def inspect(options: Namespace) -> None:
@@ -26,8 +26,9 @@ def init(options: Namespace) -> None:
     data, _ = load_data(options.files[0], overrides, options.data_dir)
     if not data.target:
         raise InputError("Name the column to forecast with --target. `nightcast inspect` lists the columns.")
-    study = init_command(data, overrides.get("horizon"), Path.cwd(), options.json)
-    project = write_project(study, options.artifacts)
+    study = load_study(options.files[0], overrides, options.data_dir)
+    path = init_command(study, "name" in overrides, Path.cwd(), options.json)
+    project = write_project(path, options.artifacts)
     command = (
         "nightcast serve" if project.name == FILE else f"prefect deploy --all --prefect-file {project.name}"
     )

@@ -15,6 +15,7 @@ from ruamel.yaml import YAML, YAMLError
 from nightcast.schemas.data import DataSpec
 from nightcast.schemas.errors import InputError
 from nightcast.schemas.study import Study, name_models
+from nightcast.schemas.urls import without_secrets
 
 MAX_STUDY_BYTES = 1_000_000
 
@@ -45,7 +46,9 @@ def load_data(
 
 
 def is_study_file(source: StudySource) -> bool:
-    return isinstance(source, str | Path) and Path(source).suffix.lower() in (".yaml", ".yml")
+    if not isinstance(source, str | Path) or "://" in str(source):
+        return False
+    return Path(source).suffix.lower() in (".yaml", ".yml")
 
 
 def read_settings(path: Path) -> dict[str, Any]:
@@ -124,7 +127,8 @@ def _default_name(source: StudySource, settings: dict[str, Any]) -> str:
         name = Path(str(source)).stem
     else:
         data = settings["data"] if isinstance(settings.get("data"), dict) else {}
-        name = f"{Path(first(data.get('path')).partition('?')[0]).stem}-{first(data.get('target'))}"
+        path = without_secrets(first(data.get("path"))).partition("?")[0]
+        name = f"{Path(path).stem}-{first(data.get('target'))}"
     return re.sub(r"[^\w .+()-]+", "_", name).lstrip(" .+()-")[:80] or "study"
 
 

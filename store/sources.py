@@ -4,16 +4,24 @@ import glob
 import re
 import time
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from nightcast.schemas.data import FILE_KEYS, DataSpec
 from nightcast.schemas.errors import InputError, NightcastError
 from nightcast.schemas.limits import check_limit
+from nightcast.schemas.urls import without_secrets
 from nightcast.store.files import atomic_write, digest_file, digest_value
 
 RETRY_SECONDS = (1.0, 4.0, 15.0)
 TRANSIENT_STATUSES = (408, 425, 429, 500, 502, 503, 504)
+
+PARTITION = re.compile(r"[^=]+=.*")
+NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+PART_FILE = re.compile(r"part[-.]\d.*|.*\.(parquet|parq|pq)")
+# Excel's lock beside an open workbook, and the markers that Spark and Dask leave beside their files.
+NOT_DATA = re.compile(r"~\$|_SUCCESS$|_(common_)?metadata$|_(started|committed)_")
 
 
 @dataclass(frozen=True)
@@ -22,6 +30,7 @@ class Source:
     name: str  # for messages
     path: Path
     sha256: str
+    partitions: tuple[tuple[str, str], ...] = ()  # the columns and values that its folders' names give
 
 
 @dataclass(frozen=True)
@@ -30,7 +39,7 @@ class Sources:
 
     @property
     def digest(self) -> str:
-        return digest_value([(file.role, file.sha256) for file in self.files])
+        return digest_value([(file.role, file.sha256, *file.partitions) for file in self.files])
 
     @property
     def hashes(self) -> dict[str, str]:
@@ -38,28 +47,31 @@ class Sources:
 
 
 def gather_sources(data: DataSpec, downloads: Path) -> Sources:
-    found: list[tuple[str, str, Path]] = []
+    found: list[tuple[str, str, Path]] = []  # role, name, path
     for key in FILE_KEYS:
         for number, entry in enumerate(getattr(data, key)):
             role = f"join{number}" if key == "join" else key
             if "://" in entry:
-                name = PurePosixPath(unquote(urlsplit(_public(entry)).path)).name or _public(entry)
-                found.append((role, name, _download(entry, downloads)))
+                found.append((role, _name_of_url(entry), _download(entry, downloads)))
             else:
-                found += [(role, path.name, path) for path in _expand(entry, key)]
+                found += [(role, _name_of_file(path), path) for path in _expand(entry, key)]
 
     # A glob for the data may also match the test, future or joined file beside it.
-    others = {path for role, _, path in found if role != "path"}
-    own = [item for item in found if item[0] != "path" or item[2] not in others]
-    found = list(dict.fromkeys(own if any(role == "path" for role, _, _ in own) else found))
+    other_paths = {path for role, _, path in found if role != "path"}
+    if any(role == "path" and path not in other_paths for role, _, path in found):
+        found = [
+            (role, name, path) for role, name, path in found if role != "path" or path not in other_paths
+        ]
 
-    files, owners = [], dict[str, Path]()
-    for role, name, path in found:
-        while owners.setdefault(name, path) != path:
+    files = []
+    path_by_name: dict[str, Path] = {}
+    for role, name, path in dict.fromkeys(found):
+        # Files of one name are told apart by their folder.
+        while path_by_name.setdefault(name, path) != path:
             name = f"{path.parent.name}/{name}"
         try:
             check_limit(name, path.stat().st_size, "bytes")
-            files.append(Source(role, name, path, digest_file(path)))
+            files.append(Source(role, name, path, digest_file(path), _partitions(path)))
         except OSError as error:
             raise InputError(f"{path} cannot be read: {error.strerror}.") from None
     return Sources(tuple(files))
@@ -67,16 +79,17 @@ def gather_sources(data: DataSpec, downloads: Path) -> Sources:
 
 def redacted(data: DataSpec) -> DataSpec:
     """The same settings without the credentials and query strings of URLs."""
-    return data.model_copy(update={key: tuple(map(_public, getattr(data, key))) for key in FILE_KEYS})
+    return data.model_copy(update={key: tuple(map(without_secrets, getattr(data, key))) for key in FILE_KEYS})
 
 
-def _public(entry: str) -> str:
-    if "://" not in entry:
-        return entry
-    scheme, _, rest = entry.partition("://")
-    # People paste passwords with "/", "?" or "#" unescaped, so "user:" opens credentials up to the next "@".
-    rest = re.sub(r"^(?:[^/?#]*@|[^/?#:]*:(?!\d+(?:[/?#]|$))[^@]*@)", "", rest)
-    return f"{scheme}://{re.split('[?#;]', rest)[0]}"
+def _name_of_url(url: str) -> str:
+    address = without_secrets(url)
+    path = address.partition("://")[2].partition("/")[2]
+    return PurePosixPath(unquote(path)).name or address
+
+
+def _name_of_file(path: Path) -> str:
+    return "/".join([*_partition_folders(path), path.name])
 
 
 def _expand(entry: str, key: str) -> list[Path]:
@@ -84,20 +97,53 @@ def _expand(entry: str, key: str) -> list[Path]:
     if path.is_file():
         return [path]
     if path.is_dir():
+        files = _files_of_table(path, key)
+    else:
+        # Folders that exist are taken literally, even with brackets in their names.
+        root = next(folder for folder in path.parents if folder.is_dir())
+        matches = glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
+        files = []
+        for match in (root / name for name in matches):
+            if match.is_dir() and PARTITION.fullmatch(match.name):
+                files += _files_of_table(match, key)
+            elif match.is_file() and not NOT_DATA.match(match.name):
+                files.append(match)
+    if not files:
         raise InputError(
-            f"data.{key}: {path} is a folder. Name a file, or a pattern such as {path / '*.csv'}."
+            f"data.{key}: no file matches {entry}. Relative paths start from the study file's folder, "
+            "or from --data-dir."
         )
-    # Folders that exist are taken literally, even with brackets in their names.
-    root = next(folder for folder in path.parents if folder.is_dir())
-    matches = glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
-    # Excel keeps a lock file, "~$name", beside an open workbook.
-    files = [root / match for match in matches if not Path(match).name.startswith("~$")]
-    if files := sorted((file for file in files if file.is_file()), key=_natural_order):
+    return sorted(set(files), key=_natural_order)
+
+
+def _files_of_table(folder: Path, key: str) -> list[Path]:
+    """The files of a folder that holds one table, as Spark, Hive, Dask and pandas write it."""
+    if (folder / "_delta_log").is_dir():
+        raise InputError(
+            f"data.{key}: {folder} is a Delta table, whose files include rows that were since changed or "
+            "deleted. Export it as plain parquet."
+        )
+    entries = [entry for entry in folder.iterdir() if not entry.name.startswith((".", "_", "~$"))]
+    partitions = [entry for entry in entries if entry.is_dir() and PARTITION.fullmatch(entry.name)]
+    files = [entry for entry in entries if entry.is_file()]
+    if partitions:
+        parts = [file for file in files if PART_FILE.fullmatch(file.name)]
+        return parts + [file for partition in partitions for file in _files_of_table(partition, key)]
+    if PARTITION.fullmatch(folder.name) or (files and all(PART_FILE.fullmatch(file.name) for file in files)):
         return files
     raise InputError(
-        f"data.{key}: no file matches {entry}. Relative paths start from the study file's folder, "
-        "or from --data-dir."
+        f"data.{key}: {folder} is a folder. Name a file, or a pattern such as {folder / '*.csv'}."
     )
+
+
+def _partition_folders(path: Path) -> list[str]:
+    """The folders named COLUMN=VALUE directly above a file, outermost first."""
+    return list(takewhile(PARTITION.fullmatch, reversed(path.parent.parts)))[::-1]
+
+
+def _partitions(path: Path) -> tuple[tuple[str, str], ...]:
+    pairs = (folder.split("=", 1) for folder in _partition_folders(path))
+    return tuple((unquote(name), "" if value == NULL_PARTITION else unquote(value)) for name, value in pairs)
 
 
 def _natural_order(path: Path) -> list[str]:
@@ -112,7 +158,7 @@ def _download(url: str, downloads: Path) -> Path:
 
     # httpx logs every request's whole URL.
     logging.getLogger("httpx").setLevel(logging.WARNING)
-    shown = _public(url)
+    shown = without_secrets(url)
     target = downloads / digest_value(url)
     for wait in (*RETRY_SECONDS, None):
         try:

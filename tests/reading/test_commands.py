@@ -89,6 +89,26 @@ def test_init_writes_a_study_that_loads_and_never_overwrites(tmp_path):
     assert (load_study(path).data.past[0], load_study(path).data.known) == ("Price", ("Promo",))
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [
+        ["holidays=DE-BY"],
+        ["name=Shop one", "lookback=2", "metric=mae", "seed=0", "refit=false", "horizon=48h"],
+        ["split.test=2024-01-15", "split.validation={steps: 1}", "nightly.keep=2", "data.missing_values=[]"],
+        ["models=[ridge, lstm]", "models.lstm.epochs=3"],
+        ["task=classify", "data.past=[Price]", "seed=3"],
+    ],
+)
+def test_init_writes_every_setting_that_it_is_given(tmp_path, settings):
+    assert main(["init", "sales.csv", "--target", "Promo", *(f"--set={text}" for text in settings)]) == 0
+    defaults = [
+        "data.target=Promo",
+        "name=sales-promo",
+        *([] if "task=classify" in settings else ["horizon=7"]),
+    ]
+    assert load_study(tmp_path / "sales-promo.yaml") == load_study("sales.csv", [*defaults, *settings])
+
+
 def test_the_manual_lists_every_setting_and_limit():
     page = (Path(__file__).parents[2] / "docs" / "your-data.md").read_text(encoding="utf-8")
     table = page.partition("## Settings")[2]

@@ -9,11 +9,15 @@ import threading
 
 import pytest
 
+from nightcast.cli.main import main
 from nightcast.schemas.data import DataSpec
 from nightcast.schemas.errors import InputError, NightcastError
+from nightcast.schemas.loading import load_study
 from nightcast.store import sources
 from nightcast.store.sources import gather_sources, redacted
 from nightcast.tasks.ingest import ingest
+
+CONTENT = "date,y\n2024-01-01,1\n2024-01-02,2\n2024-01-03,3\n"
 
 
 def gather(folder, **settings):
@@ -29,7 +33,7 @@ def server(monkeypatch):
         def do_GET(self):
             self.send_response(statuses.pop(0) if statuses else 200)
             self.end_headers()
-            self.wfile.write(b"date,y\n")
+            self.wfile.write(CONTENT.encode())
 
         def log_message(self, *_):
             pass
@@ -77,7 +81,7 @@ def test_a_download_is_retried_and_its_secrets_go_nowhere(tmp_path, server, capl
     caplog.set_level(logging.DEBUG)
     statuses += [503, 429]
     found = gather(tmp_path, path=url)
-    assert found.files[0].path.read_text() == "date,y\n"
+    assert found.files[0].path.read_text() == CONTENT
     for queued, kind in (([404], InputError), ([503] * 3, NightcastError)):
         statuses += queued
         with pytest.raises(kind, match=str(queued[0])) as caught:
@@ -90,6 +94,25 @@ def test_a_download_is_retried_and_its_secrets_go_nowhere(tmp_path, server, capl
 def test_redacted_urls_keep_only_the_address(credentials):
     data = DataSpec(path=f"https://{credentials}example.com:8443/a.csv?key=1#part", future="w?.csv")
     assert (redacted(data).path, redacted(data).future) == (("https://example.com:8443/a.csv",), ("w?.csv",))
+
+
+@pytest.mark.parametrize("ending", ["", "/", "?key=hunter2", "#hunter2", "/a;hunter2", "/a.yaml"])
+def test_a_password_reaches_no_name_message_or_file(tmp_path, server, capsys, monkeypatch, ending):
+    url = server[0].partition("/a.csv")[0] + ending
+    monkeypatch.chdir(tmp_path)
+    assert main(["init", url, "--target", "y"]) == 0
+    assert main(["inspect", url, "--target", "absent"]) == 2
+    shown = [load_study(url, ["data.target=y"]).name, *capsys.readouterr()]
+    written = [f"{path.name} {path.read_text()}" for path in tmp_path.iterdir()]
+    assert len(written) == 2 and "hunter2" not in " ".join(shown + written)
+
+
+def test_a_url_names_its_study_by_its_file_or_else_its_host():
+    for url, name in (
+        ("https://me:p.w/d@shop.example", "shop-y"),
+        ("https://me:pw@shop.example/a.csv?k", "a-y"),
+    ):
+        assert load_study(url, ["data.target=y"]).name == name
 
 
 def test_gathering_imports_no_table_library():
