@@ -22,6 +22,7 @@ class TableFormat(BaseModel):
     delimiter: str | None = None
     kinds: dict[str, Kind] = {}  # of the columns that the study uses
     decimals: dict[str, str] = {}
+    percent_as_shown: bool = False  # a workbook's 1.5% is 1.5; models stored without this learned 0.015
     time: TimeFormat | None = None
     calendar: Calendar | None = None  # the table's own, before any resampling
 

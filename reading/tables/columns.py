@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nightcast.reading.log import IngestLog, cite, count, quote, quote_all
+from nightcast.reading.tables.locales import suggests_decimal_comma
 from nightcast.reading.tables.names import own_names
-from nightcast.reading.tables.numbers import Marks, Numbers, find_marks, read_numbers, sample, sample_shape
+from nightcast.reading.tables.numbers import Numbers, find_marks, read_numbers, sample, sample_shape
 from nightcast.reading.tables.vocabulary import (
     CURRENCY,
     FALSE,
@@ -45,7 +46,7 @@ class ColumnParser:
     form: TableFormat
     log: IngestLog
 
-    def typed(self) -> pa.Table:
+    def parse(self) -> pa.Table:
         # A column that only some of the files have is blank in the others.
         texts = {
             field.name: self.table[field.name].fill_null("")
@@ -125,17 +126,24 @@ class ColumnParser:
 
     def _decimal(self, name: str) -> str | None:
         """The column's decimal mark, or None if nothing decides between two readings."""
-        marks: Marks = self.marks[name]
+        marks = self.marks[name]
         decimal = self.data.decimal or self.form.decimals.get(name) or marks.certain
-        if decimal is None and marks.doubtful:
-            is_comma = "," in marks.doubtful
-            decimal = self.shared_mark
-            if decimal is None and self.form.delimiter in (",", None, "\t", "|"):
-                # A point is the decimal mark unless bare hundreds suggest thousands; a comma, the reverse.
-                decimal = "." if marks.has_hundreds == is_comma else None
-        if decimal and name in self.data.roles and (marks.certain or marks.doubtful):
+        if not marks.certain and not marks.doubtful:
+            return decimal or "."
+        decimal = decimal or self.shared_mark or ("." if self._is_point_safe(name) else None)
+        if decimal and name in self.data.roles:
             self.form.decimals[name] = decimal
-        return decimal or (None if marks.doubtful else ".")
+        return decimal
+
+    def _is_point_safe(self, name: str) -> bool:
+        """Whether a column of cells like 1.234, or like 1,234, can be read the English way without asking."""
+        if self.form.delimiter not in (",", "\t", "|", None):
+            return False
+        if suggests_decimal_comma(self.table, name, self.shapes):
+            return False
+        # Bare hundreds such as 987 beside those cells suggest that their mark groups thousands.
+        marks = self.marks[name]
+        return marks.has_hundreds if "," in (marks.doubtful or "") else not marks.has_hundreds
 
     def _report(self, name: str, numbers: Numbers, decimal: str | None) -> None:
         column, cells = f"Column {quote(name)}", self.table[name]

@@ -31,8 +31,8 @@ class Grid:
         while batch := list(islice(rows, BATCH_ROWS)):
             lines += [line for line, _ in batch]
             check_limit(file, len(lines), "rows")
-            fields += [len(row) if "".join(row[width:]).strip() else min(len(row), width) for _, row in batch]
-            even = [row if len(row) == width else [*row, *[""] * width][:width] for _, row in batch]
+            fields += [_count_fields(row, width) for _, row in batch]
+            even = [row if len(row) == width else _pad_or_cut(row, width) for _, row in batch]
             for column, cells in zip(chunks, zip(*even, strict=True), strict=True):
                 column.append(pa.array(cells, pa.string()))
         columns = [pa.chunked_array(column, pa.string()) for column in chunks]
@@ -41,8 +41,23 @@ class Grid:
     def row(self, position: int) -> list[str]:
         return [column[position].as_py().strip() for column in self.columns]
 
+    def cells(self, column: int, positions: np.ndarray) -> pa.ChunkedArray:
+        """A column's cells at ascending `positions`. Unlike `take`, a filter does not join the chunks."""
+        mask = np.zeros(len(self.lines), bool)
+        mask[positions] = True
+        return self.columns[column].filter(mask)
+
     def keep(self, mask: np.ndarray) -> None:
         if not mask.all():
             self.columns = [column.filter(mask) for column in self.columns]
             self.lines = self.lines[mask]
             self.fields = None if self.fields is None else self.fields[mask]
+
+
+def _count_fields(row: Sequence[str], width: int) -> int:
+    """Empty fields beyond the table's width do not count."""
+    return len(row) if "".join(row[width:]).strip() else min(len(row), width)
+
+
+def _pad_or_cut(row: Sequence[str], width: int) -> list[str]:
+    return [*row[:width], *[""] * (width - len(row))]

@@ -149,11 +149,11 @@ def _parse(text: pa.Array, decimal: str) -> tuple[np.ndarray, tuple[str, ...], t
 def _tidy(cells: pa.ChunkedArray | pa.Array) -> pa.ChunkedArray | pa.Array:
     # The normal form has plain digits for full-width ones, and plain spaces for no-break ones.
     cells = pc.utf8_trim(pc.utf8_normalize(cells, "NFKC"), SPACES)
-    # Spreadsheets guard text as '12 or ="12".
     for pattern, plain in (
         ("^[−–](.)", r"-\1"),
-        ("’", "'"),
-        ("^(?:'|=\")(.+?)[\"']?$", r"\1"),
+        ("[’ʼ]", "'"),
+        ("^(?:'|=\")(.+?)[\"']?$", r"\1"),  # spreadsheets guard text as '12 or ="12"
+        (r"(\d[.,])[-–—]+", r"\1"),  # 12,- is a price with no cents, and not negative
     ):
         cells = pc.replace_substring_regex(cells, pattern, plain)
     return cells

@@ -74,7 +74,7 @@ DATE = (
 )
 NUMBER = (
     rf"^['=\x22]*[(+−–-]* ?(?:{CURRENCY} ?)?[(+−–-]?(?:[.,]?\d[\d.,'’ \xa0{chr(0x202F)}{chr(0x2009)}]*"
-    rf"(?:[eE][+-]?\d+)?|(?i:inf|infinity))(?:[%KMBTk]|bn|°[CF]?| ?{CURRENCY})?[)\x22-]?$"
+    rf"(?:[eE][+-]?\d+)?|(?i:inf|infinity))(?:[%KMBTk]|bn|°[CF]?| ?{CURRENCY})?[)\x22–-]?$"
 )
 _DATE, _CLOCK, _NUMBER = map(re.compile, (DATE, CLOCK, NUMBER))
 
@@ -89,6 +89,12 @@ def shape(cell: str) -> str:
     if _CLOCK.match(cell):
         return "clock"
     return "date" if _DATE.match(cell) else "number" if _NUMBER.match(cell) else "word"
+
+
+def as_clock(seconds: float) -> str:
+    minutes, second = divmod(round(seconds), 60)
+    hour, minute = divmod(minutes, 60)
+    return f"{hour}:{minute:02}:{second:02}"
 
 
 def name_key(name: str) -> str:

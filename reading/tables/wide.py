@@ -19,7 +19,7 @@ def has_month_columns(table: pa.Table) -> bool:
     return len({MONTHS.get(name_key(name)) for name in table.column_names} - {None}) == 12
 
 
-def lengthen(file: str, table: pa.Table, data: DataSpec, form: TableFormat, log: IngestLog) -> pa.Table:
+def unpivot(file: str, table: pa.Table, data: DataSpec, form: TableFormat, log: IngestLog) -> pa.Table:
     if len(data.target) > 1:
         log.refuse("With data.wide, data.target is one name, for the values in all the wide columns.")
     target = data.target[0] if data.target else "value"

@@ -108,6 +108,36 @@ def test_without_a_header_columns_are_numbered(read):
     assert read(BODY, target=1)["1"] == VALUES
 
 
+def test_every_line_that_is_not_data_is_counted(read):
+    lines = ["Report", "", "date,y", *LINES[:2], "", "# checked", "date,y", *LINES[2:], "", "Total,41.5"]
+    result = read("".join(f"{line.strip()}\n" for line in lines))
+    assert result["y"] == VALUES
+    for told in (
+        "Skipped 2 lines above it",
+        "Skipped 2 blank lines (a.csv line 6, line 13)",
+        "Skipped 1 comment (a.csv line 7)",
+        "Skipped 1 repeated header (a.csv line 8)",
+        "a footer of 1 line from line 14",
+    ):
+        assert told in result.notes
+
+
+@pytest.mark.parametrize(
+    "ids", [["Q1", "Q100", "Q101", "Q102"], ["#2 pencil", "Salt"], ["a", "Total"], ["#a"]]
+)
+@pytest.mark.parametrize("header", ["Report\n\nid,date,y\n", ""])
+def test_a_series_name_never_makes_a_line_a_title_comment_or_footer(read, ids, header):
+    content = header + "".join(f"{name},{line}" for name in ids for line in LINES) + "Total,,99\n"
+    result = read(content, series="id") if header else read(content, series=0, target=2)
+    assert list(result.panel["series"]) == [name for name in sorted(ids) for _ in DAYS]
+
+
+@pytest.mark.parametrize("ids", [["a", "Total"], ["#a", "#b"], ["Q1", "Q100", "Q101", "Q102"]])
+def test_without_a_time_a_line_with_a_target_is_data(read, ids):
+    content = "id,y\n" + "".join(f"{name},{value}\n" for name in ids for value in VALUES)
+    assert read(content, series="id", time="row")["y"] == VALUES * len(ids)
+
+
 def test_the_header_line_can_be_stated(read):
     assert read("x,y\n1,2\n" + PLAIN, header=3)["y"] == VALUES
 

@@ -18,6 +18,8 @@ def table(cells, delimiter=";", **others):
         (["12,34,567.5", "1", "2"], [1234567.5, 1, 2]),
         ([" $1.50", "-$2", "$(3.25)", "($4)", "$-5"], [1.5, -2, -3.25, -4, -5]),
         (["1,5 €", "-2,25 €", "3 €"], [1.5, -2.25, 3]),
+        (["12,-", "1.250,–", "3,50-"], [12, 1250, -3.5]),
+        (["12.–", "1’250.-", "3.50"], [12, 1250, 3.5]),
         (["1.5%", "-2 %", "+3%"], [1.5, -2, 3]),
         (["1.1K", "2.5M", "3B", "4"], [1100, 2.5e6, 3e9, 4]),
         (["−1.5", "2.5-", "1e3", "１２", "'7"], [-1.5, -2.5, 1000, 12, 7]),
@@ -45,6 +47,32 @@ def test_between_commas_a_point_is_decimal_unless_bare_hundreds_cast_doubt(read,
     assert read(table(["1.234", "2.500"], ","))["y"] == [1.234, 2.5]
     assert read(table(["1,234", "987"], ","))["y"] == [1234, 987]
     assert "data.decimal" in refusal(table(["1.234", "987"], ","))
+
+
+@pytest.mark.parametrize("delimiter", ",\t|")
+@pytest.mark.parametrize(
+    ("heading", "date", "number"),
+    [
+        ("date", "{}.01.2024", "{}"),
+        ("date", "{}.1.2024 00:00", "{}"),
+        ("Fecha", "{}/01/2024", "{}"),
+        ("Datum", "{}-01-2024", "{}"),
+        ("date", "2024-01-{}", "{} €"),
+        ("date", "2024-01-{}", "Rp{}"),
+    ],
+)
+def test_where_points_may_group_thousands_they_are_never_taken_for_decimals(
+    read, refusal, delimiter, heading, date, number
+):
+    cells = {13: "3.742", 14: "6.461", 15: "12.839"}
+    lines = [f"{date.format(day)}{delimiter}{number.format(cell)}\n" for day, cell in cells.items()]
+    content = f"{heading}{delimiter}y\n" + "".join(lines)
+    assert "Set data.decimal" in refusal(content)
+    assert read(content, decimal=",")["y"] == [3742, 6461, 12839]
+
+
+def test_a_program_writes_decimal_points_in_any_language(read):
+    assert read("Datum,y\n2024-01-01,1.789\n2024-01-02,1.799\n")["y"] == [1.789, 1.799]
 
 
 def test_a_rare_mark_in_a_long_column_is_seen(read):

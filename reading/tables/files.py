@@ -1,0 +1,101 @@
+"""Read all of a study's files into typed tables: "data", "future", "join0", "join1", ..."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+import pyarrow as pa
+
+from nightcast.reading.log import IngestLog
+from nightcast.reading.tables.cells import read_cells
+from nightcast.reading.tables.columns import ColumnParser
+from nightcast.reading.tables.keys import study_names
+from nightcast.reading.tables.names import adopt_names, stack
+from nightcast.reading.tables.roles import Files, check_columns, claim_columns
+from nightcast.reading.tables.sentinels import check_sentinels
+from nightcast.reading.tables.summary import summarise
+from nightcast.reading.tables.wide import has_month_columns, unpivot
+from nightcast.schemas.data import ROW_ORDER, DataSpec
+from nightcast.schemas.errors import InputError
+from nightcast.schemas.layout import Layout, TableFormat
+from nightcast.schemas.limits import check_limit
+from nightcast.store.sources import Source, Sources
+
+MAIN_ROLES = ("path", "test_path")
+
+
+def read_tables(
+    sources: Sources, data: DataSpec, layout: Layout | None, log: IngestLog
+) -> Iterator[tuple[str, pa.Table]]:
+    """Each table with its key, one at a time to save memory. `layout` is how an earlier night read them."""
+    files: Files = {}
+    delimiters: dict[str, str | None] = {}
+    for source in sources.files:
+        key = "data" if source.role in MAIN_ROLES else source.role
+        form = log.tables.setdefault(key, _starting_format(key, layout))
+        parts = files.setdefault(key, [])
+        parts.append((source.name, _read_file(source, data, form, log)))
+        delimiters[source.name] = form.delimiter
+        check_limit(f"The data up to {source.name}", sum(len(part) for _, part in parts), "rows")
+    files = {key: _without_empty_files(key, parts) for key, parts in files.items()}
+    claim_columns(files, data, log)
+    check_columns(files, data, log)
+
+    for key in list(files):
+        table = _parse_files(files.pop(key), delimiters, data, log.tables[key], log)
+        check_sentinels(table, data, log)
+        if key == "data":
+            summarise(table, log.reading)
+        yield key, table
+
+
+def _starting_format(key: str, layout: Layout | None) -> TableFormat:
+    if layout and key in layout.tables:
+        return layout.tables[key].model_copy(deep=True)
+    return TableFormat(percent_as_shown=True)
+
+
+def _read_file(source: Source, data: DataSpec, form: TableFormat, log: IngestLog) -> pa.Table:
+    is_main = source.role in MAIN_ROLES
+    # `header` and `sheet` describe the data's own files.
+    settings = data if is_main else data.model_copy(update={"header": None, "sheet": None})
+    table = adopt_names(read_cells(source, settings, form, log), study_names(data, form))
+    if is_main and len(table) and _is_wide(table, data):
+        return unpivot(source.name, table, data, form, log)
+    return table
+
+
+def _is_wide(table: pa.Table, data: DataSpec) -> bool:
+    if data.wide:
+        return True
+    lacks_target = len(data.target) == 1 and data.target[0] not in table.column_names
+    return lacks_target and data.time != ROW_ORDER and has_month_columns(table)
+
+
+def _without_empty_files(key: str, parts: list[tuple[str, pa.Table]]) -> list[tuple[str, pa.Table]]:
+    """Spark and Dask write a parquet file for each part of a table, even for a part with no rows."""
+    filled = [(name, part) for name, part in parts if len(part)]
+    if not filled and key != "future":
+        raise InputError(f"{parts[0][0]} has no rows. Check the export that wrote it.")
+    return filled or parts
+
+
+def _parse_files(
+    files: list[tuple[str, pa.Table]],
+    delimiters: dict[str, str | None],
+    data: DataSpec,
+    form: TableFormat,
+    log: IngestLog,
+) -> pa.Table:
+    """Files with one delimiter pool their evidence on the decimal mark. Others may be of another locale."""
+    groups = [
+        (delimiter, stack([part for _, part in group]))
+        for delimiter, group in groupby(files, lambda file: delimiters[file[0]])
+    ]
+    if len(groups) == 1:
+        return ColumnParser(groups[0][1], data, form, log).parse()
+    parsed = []
+    for delimiter, cells in groups:
+        # The copy shares `kinds` with the original, but has decimal marks of its own.
+        own_form = form.model_copy(update={"delimiter": delimiter, "decimals": {}})
+        parsed.append(ColumnParser(cells, data, own_form, log).parse())
+    return stack(parsed)
