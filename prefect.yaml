@@ -10,16 +10,13 @@ deployments:
     entrypoint: nightcast.flows.deployments.retrain
     parameters: {study: "nightcast-demo/co2.yaml", project: "{{ project.folder }}", artifacts: "artifacts"}
     work_pool: {name: nightcast}
-    concurrency_limit: {limit: 1, collision_strategy: CANCEL_NEW}
     schedules:
       - {cron: "0 2 * * *", timezone: UTC}
   - name: "demo-run"
     entrypoint: nightcast.flows.deployments.run
     parameters: {study: "nightcast-demo/co2.yaml", project: "{{ project.folder }}", artifacts: "artifacts"}
     work_pool: {name: nightcast}
-    concurrency_limit: {limit: 1, collision_strategy: CANCEL_NEW}
   - name: "demo-predict"
     entrypoint: nightcast.flows.deployments.predict
     parameters: {study: "nightcast-demo/co2.yaml", project: "{{ project.folder }}", artifacts: "artifacts"}
     work_pool: {name: nightcast}
-    concurrency_limit: {limit: 1, collision_strategy: CANCEL_NEW}

@@ -23,7 +23,6 @@ DEPLOYMENT = """\
     entrypoint: nightcast.flows.deployments.{flow}
     parameters: {{study: {study}, project: "{{{{ project.folder }}}}", artifacts: {artifacts}}}
     work_pool: {{name: {pool}}}
-    concurrency_limit: {{limit: 1, collision_strategy: CANCEL_NEW}}
 """
 SCHEDULE = """\
     schedules:

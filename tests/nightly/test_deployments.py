@@ -19,6 +19,7 @@ import pytest
 from nightcast.cli.main import main
 from nightcast.cli.project import write_project
 from nightcast.schemas.loading import read_settings
+from nightcast.store.locks import lock
 
 ROOT = Path(__file__).parents[2]
 
@@ -29,6 +30,16 @@ def eventually(look, seconds=240):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.5)
     return found
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def set_up_notifications(feed, env):
+    automation = re.search(r"```python\n(.*?)```", (ROOT / "docs/nightly.md").read_text(), re.DOTALL)[1]
+    subprocess.run([sys.executable, "-c", automation], env=feed.environment(**env), check=True)
 
 
 @pytest.fixture
@@ -74,8 +85,7 @@ def test_init_writes_deployments_and_leaves_a_foreign_prefect_yaml_alone(feed, m
 
 @pytest.mark.slow
 def test_deployments_run_cache_fire_on_schedule_and_notify(feed, webhook, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port = listener.getsockname()[1]
+    port = free_port()
     api = httpx.Client(base_url=f"http://127.0.0.1:{port}/api", trust_env=False, timeout=60)
     env = {
         "PREFECT_HOME": str(tmp_path / "home"),
@@ -110,8 +120,9 @@ def test_deployments_run_cache_fire_on_schedule_and_notify(feed, webhook, tmp_pa
     try:
         eventually(lambda: "Ready." in log.read_text() or serving.poll() is not None)
         assert serving.poll() is None, log.read_text()
-        automation = re.search(r"```python\n(.*?)```", (ROOT / "docs/nightly.md").read_text(), re.DOTALL)[1]
-        subprocess.run([sys.executable, "-c", automation], env=feed.environment(**env), check=True)
+        env["PREFECT_API_AUTH_STRING"] = password = (tmp_path / "home/nightcast/auth").read_text().strip()
+        api.auth = tuple(password.split(":"))
+        set_up_notifications(feed, env)
 
         demo = "nightcast-run/demo-run", "-p", 'overrides=["models=[ridge]"]'
         assert "Completed" in run(*demo)
@@ -147,10 +158,77 @@ def test_deployments_run_cache_fire_on_schedule_and_notify(feed, webhook, tmp_pa
         assert len(feed.issued()) == 2
 
         told = [log.read_text(), api.post("/logs/filter").text, api.post("/flow_runs/filter").text]
-        assert not any("hunter2" in text for text in told)
+        assert not any("hunter2" in text or password in text for text in told)
         files = (path for path in (feed.folder / "artifacts").rglob("*") if path.is_file())
         assert not [path for path in files if b"hunter2" in path.read_bytes()]
     finally:
         serving.send_signal(signal.SIGINT)
         status = serving.wait(90)
     assert status == 0 and not feed.processes()
+
+
+@pytest.mark.slow
+def test_serve_keeps_others_out_and_recovers_from_being_killed_during_a_night(feed, webhook, tmp_path):
+    port, home, log = free_port(), tmp_path / "home", tmp_path / "serve.log"
+    api = httpx.Client(base_url=f"http://127.0.0.1:{port}/api", trust_env=False, timeout=60)
+    env = {
+        "PREFECT_HOME": str(home),
+        "PREFECT_WORKER_QUERY_SECONDS": "1",
+        "WEBHOOK_URL": f"http://127.0.0.1:{webhook.server_port}/",
+        "http_proxy": f"http://127.0.0.1:{free_port()}",
+        "no_proxy": "",
+    }
+    project, pool = write_project(feed.study, None), "    work_pool: {name: nightcast}\n"
+    limit = "    concurrency_limit: {limit: 1, collision_strategy: CANCEL_NEW}\n"
+    project.write_text(project.read_text().replace(pool, pool + limit))
+
+    def serve():
+        with log.open("w") as file:
+            process = feed.start("serve", "--port", str(port), stdout=file, **env)
+        eventually(lambda: "prefect deployment ls" in log.read_text() or process.poll() is not None)
+        assert process.poll() is None, log.read_text()
+        return process
+
+    def start_night():
+        deployment = api.get("/deployments/name/nightcast-retrain/load-nightly").json()["id"]
+        return api.post(f"/deployments/{deployment}/create_flow_run", json={}).json()["id"]
+
+    def state(run):
+        return api.get(f"/flow_runs/{run}").json()["state_type"]
+
+    def is_allowed(origin):
+        headers = {"Origin": origin, "Access-Control-Request-Method": "POST"}
+        return api.options("/flows/filter", headers=headers).is_success
+
+    serving = serve()
+    try:
+        assert api.post("/deployments/filter").status_code == 401
+        assert is_allowed(f"http://localhost:{port}") and not is_allowed("https://example.com")
+        assert (home / "nightcast/auth").stat().st_mode & 0o077 == 0
+        password = (home / "nightcast/auth").read_text().strip()
+        api.auth = tuple(password.split(":"))
+
+        recipe = log.read_text().split("In another terminal:")[1].split("  prefect deployment ls")[0]
+        shell = ["sh", "-c", f'{recipe}"$0" -m prefect deployment ls', sys.executable]
+        assert b"load-nightly" in subprocess.check_output(shell, env=feed.environment(**env, COLUMNS="200"))
+        client = {"PREFECT_API_URL": str(api.base_url), "PREFECT_API_AUTH_STRING": password, "no_proxy": "*"}
+        set_up_notifications(feed, env | client)
+
+        with lock(feed.registry.root / ".lock"):  # keeps the night from finishing
+            interrupted = start_night()
+            eventually(lambda: state(interrupted) == "RUNNING")
+            serving.kill()
+            serving.wait()
+            assert not feed.processes()
+
+        serving = serve()
+        assert state(interrupted) == "CRASHED"
+        eventually(lambda: webhook.posts, seconds=60)
+        assert webhook.posts[0].startswith("nightcast.failed for load: The run was cut short")
+        following = start_night()
+        eventually(lambda: state(following) not in ("SCHEDULED", "PENDING", "RUNNING"))
+        assert state(following) == "COMPLETED" and len(feed.issued()) == 1
+        assert not (home / "prefect.db").exists()
+    finally:
+        serving.terminate()
+        serving.wait(90)

@@ -13,8 +13,9 @@ from subprocess import TimeoutExpired
 
 import pandas as pd
 import pytest
+from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL
 
-from nightcast.runtime.server import start_server, wait_for_server
+from nightcast.runtime.connection import connect_to_prefect
 from nightcast.store.files import read_json
 from nightcast.store.locks import lock
 from nightcast.store.registry import Registry
@@ -27,8 +28,8 @@ pytestmark = pytest.mark.slow
 @pytest.fixture
 def server():
     """This process's server, so that each command need not start its own."""
-    wait_for_server(url := start_server())
-    return {"PREFECT_API_URL": url}
+    with connect_to_prefect():
+        return {setting.name: setting.value() for setting in (PREFECT_API_URL, PREFECT_API_AUTH_STRING)}
 
 
 def interrupt(feed, *arguments, **options):
