@@ -16,6 +16,7 @@ test-slow: .venv/installed
 lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	mkdir -p .venv/src && ln -sfn ../.. .venv/src/nightcast
 	cd .venv/src && ../bin/mypy --config-file ../../pyproject.toml -p nightcast
 

@@ -27,8 +27,8 @@ import numpy as np
 import pandas as pd
 
 import nightcast
-from nightcast.flows.nights import retrain_study
-from nightcast.flows.publishing import run_study
+from nightcast.flows.launch import launch_run
+from nightcast.flows.launch_night import launch_retrain
 from nightcast.runtime.session import Session
 from nightcast.store.files import read_json, write_json
 from nightcast.store.registry import Registry
@@ -112,12 +112,12 @@ class Replay:
             return nightcast.predict(self.study, artifacts=self.work / "first"), {}
         if part == "full":
             shutil.rmtree(session.cache.root, ignore_errors=True)
-            return run_study(session, self.study).forecast, {}
+            return launch_run(session, self.study).forecast, {}
         registry = Registry(session.folder(self.study).root)
         known = len(registry.state().history)
         if (part, night) == ("nightly", 1):
             self.results["warm"] = self.command("retrain", session.artifacts)
-        result = retrain_study(session, self.study)
+        result = launch_retrain(session, self.study)
         session.cache.prune()
         events = result.state.history[known:]
         trained = [registry.version(event.version).training for event in events if event.event == "trained"]

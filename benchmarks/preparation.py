@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from nightcast.schemas.data import DataSpec
-from nightcast.schemas.plan import Plan, PlanSettings
+from nightcast.schemas.plan import PlanSettings
 from nightcast.schemas.study import Study
 from nightcast.store.sources import gather_sources
 from nightcast.tasks.cut import cut
@@ -67,7 +67,7 @@ def time_steps(path: Path, series: int) -> tuple[dict[str, float], float, float]
 
     sources = timed("hash", gather_sources, data, path.parent)
     panel = run(validate, run(build_index, run(ingest, sources, data), data), data)
-    plan = Plan.read(run(split, panel, PlanSettings.of(study)) / "plan.json")
+    plan = run(split, panel, PlanSettings.of(study)).plan
     history = run(cut, panel, plan.train.first, plan.train.last)
     run(window, run(scale, history, study.scaler), plan.problem, LOOKBACK, "auto")
     return seconds, time.process_time() - cpu, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6

@@ -3,22 +3,22 @@
 import json
 import os
 import re
-import tempfile
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
-from nightcast.cli.inspect import examine
 from nightcast.cli.output import say, short_path, show_json, show_notes
+from nightcast.flows.inspect import inspect
 from nightcast.reading.tables.names import own_names
+from nightcast.runtime.inline import InlineRunner
 from nightcast.schemas.data import FILE_KEYS, DataSpec
 from nightcast.schemas.errors import InputError
 from nightcast.schemas.layout import Layout
 from nightcast.schemas.study import Study
 from nightcast.schemas.urls import without_secrets
-from nightcast.store.sources import redacted
+from nightcast.store.sources import gather_sources, redacted
 from nightcast.tasks.ingest import load_table
 
 MOST_SUGGESTIONS = 6
@@ -58,10 +58,11 @@ def init_command(study: Study, is_named: bool, folder: Path, as_json: bool) -> P
     path = folder / f"{_file_stem(data)}.yaml"
     if path.exists():
         raise InputError(f"{path} exists already. Edit it, or rename it and run this again.")
-    with tempfile.TemporaryDirectory(prefix="nightcast-") as scratch:
-        found = examine(data, Path(scratch), study.task)
+    with InlineRunner.temporary() as steps:
+        found = inspect(steps, gather_sources(data, steps.folder / "downloads"), data, study.task)
         if found.error:
             raise found.error
+        layout = found.panel.layout if found.panel else None
         sample = load_table(found.table, "data").slice(0, SAMPLE_ROWS).to_pandas()
 
     settings = study.model_dump(mode="json", exclude_unset=True, exclude={"data"})
@@ -69,9 +70,13 @@ def init_command(study: Study, is_named: bool, folder: Path, as_json: bool) -> P
         del settings["name"]
     lines = [HEAD.format(file=path.name), *_data_lines(data, folder)]
     suggested: dict[str, list[str]] = {}
-    if found.layout:
-        suggested = _suggest(sample, data, found.layout)
-        lines += [*_data_hints(data, found.layout, suggested), "", *_forecast_lines(settings, found.layout)]
+    if layout:
+        suggested = _suggest(sample, data, layout)
+        lines += [
+            *_data_hints(data, layout, suggested),
+            "",
+            *_forecast_lines(settings, layout),
+        ]
     else:
         lines += ["", *(_setting(key, value) for key, value in settings.items())]
     with path.open("x", encoding="utf-8") as file:
@@ -82,7 +87,7 @@ def init_command(study: Study, is_named: bool, folder: Path, as_json: bool) -> P
     if as_json:
         show_json({"study": str(path), "suggested": suggested})
     else:
-        show_notes(note.model_dump() for note in found.reading.notes)
+        show_notes(note.model_dump() for note in found.profile.notes)
         say(f"\nWrote {short_path(path)}. Next: nightcast run {short_path(path)}")
     return path
 

@@ -1,40 +1,24 @@
 """`nightcast inspect`: say how a file is read, and what is wrong with it."""
 
-import tempfile
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
 from nightcast.cli.output import number, say, show_json, show_notes, show_table
-from nightcast.reading.checks.values import value_problems
+from nightcast.flows.inspect import inspect
 from nightcast.reading.log import BOOKKEEPING
+from nightcast.runtime.inline import InlineRunner
 from nightcast.schemas.data import DataSpec
 from nightcast.schemas.errors import InputError
-from nightcast.schemas.layout import Layout
 from nightcast.schemas.panel import column as panel_column
 from nightcast.schemas.reading import DataProfile
 from nightcast.store.files import atomic_write
-from nightcast.store.refs import Ref
 from nightcast.store.sources import gather_sources
-from nightcast.tasks.index import build_index, timed_rows
-from nightcast.tasks.ingest import describe_table, ingest, read_rows
-from nightcast.tasks.validate import validate
+from nightcast.tasks.index import timed_rows
+from nightcast.tasks.ingest import read_rows
 
 MOST_COLUMNS = 40
 STATISTICS = ("min", "median", "mean", "max")
-
-
-@dataclass
-class Inspection:
-    """As much as could be learned before `error`, if there is one."""
-
-    table: Ref
-    reading: DataProfile
-    layout: Layout | None = None
-    panel: Ref | None = None
-    error: InputError | None = None
 
 
 def inspect_command(
@@ -42,10 +26,15 @@ def inspect_command(
 ) -> None:
     """`out` is a file for the rows as read, and `panel` one for the rows after merging and resampling."""
     _check_outputs(out, panel, task)
-    with tempfile.TemporaryDirectory(prefix="nightcast-") as scratch:
-        found = examine(data, Path(scratch), task, [path for path in (out, panel) if path])
+    with InlineRunner.temporary() as steps:
+        sources = gather_sources(data, steps.folder / "downloads")
+        for path in (out, panel):
+            if path and path.exists() and any(path.samefile(source.path) for source in sources.files):
+                raise InputError(f"{path} is one of the data files. Choose another name.")
+        found = inspect(steps, sources, data, task)
+        layout = found.panel.layout if found.panel else None
         if not as_json:
-            _show(found.reading)
+            _show(found.profile)
         if out:
             try:
                 rows = read_rows(found.table) if task == "classify" else timed_rows(found.table, data)
@@ -53,45 +42,21 @@ def inspect_command(
                 raise found.error or error from None
             _write(rows.drop(columns=list(BOOKKEEPING), errors="ignore"), out)
         if panel and found.panel:
-            _write(_with_user_names(pd.read_parquet(found.panel / "panel.parquet"), data), panel)
+            _write(_with_user_names(found.panel.read(), data), panel)
     if found.error:
         raise found.error
     if as_json:
-        layout = found.layout and found.layout.model_dump(mode="json")
-        freq = found.layout and found.layout.calendar.freq
-        show_json(found.reading.model_dump(mode="json") | {"freq": freq, "layout": layout})
+        freq = layout and layout.calendar.freq
+        show_json(
+            found.profile.model_dump(mode="json")
+            | {"freq": freq, "layout": layout and layout.model_dump(mode="json")}
+        )
     else:
         say("\nNo problems found.")
         if out:
             say(f"The rows are in {out}.")
         if panel:
             say(f"The panel is in {panel}.")
-
-
-def examine(
-    data: DataSpec, scratch: Path, task: str = "forecast", outputs: Sequence[Path] = ()
-) -> Inspection:
-    """Run the reading steps, with no server and no cache. `outputs` are files that will be written."""
-    sources = gather_sources(data, scratch / "downloads")
-    for out in outputs:
-        if out.exists() and any(out.samefile(source.path) for source in sources.files):
-            raise InputError(f"{out} is one of the data files. Choose another name.")
-    table = ingest(scratch / "table", sources, data)
-    found = Inspection(table, describe_table(table))
-    try:
-        if task == "classify":
-            if problems := value_problems(read_rows(table), data):
-                raise InputError("\n".join(problems))
-        else:
-            indexed = build_index(scratch / "indexed", table, data)
-            found.reading = describe_table(indexed)
-            panel = validate(scratch / "panel", indexed, data)
-            found.reading = DataProfile.read(panel / "reading.json")
-            found.layout = Layout.read(panel / "layout.json")
-            found.panel = panel
-    except InputError as error:
-        found.error = error
-    return found
 
 
 def _show(reading: DataProfile) -> None:

@@ -7,8 +7,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -37,20 +36,6 @@ def say(text: str = "", error: bool = False) -> None:
 def _printable(text: str) -> str:
     """A cell of a user's file must not be able to drive their terminal."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text)
-
-
-@contextmanager
-def without_library_noise() -> Iterator[None]:
-    """On some processors TensorFlow's native code writes to standard error as it loads, at any log level."""
-    kept = os.dup(2)
-    try:
-        if not os.environ.get("NIGHTCAST_DEBUG"):
-            with Path(os.devnull).open("wb") as nowhere:
-                os.dup2(nowhere.fileno(), 2)
-        yield
-    finally:
-        os.dup2(kept, 2)
-        os.close(kept)
 
 
 def show_json(value: Any) -> None:

@@ -6,8 +6,8 @@ from argparse import Namespace
 from pathlib import Path
 
 from nightcast.cli.options import studies_of
-from nightcast.cli.output import say, show_json, show_notes, without_library_noise
-from nightcast.flows.predict import predict_study, predict_to_file
+from nightcast.cli.output import say, show_json, show_notes
+from nightcast.flows import predict as flow
 from nightcast.runtime.session import study_folder
 from nightcast.store.exports import as_csv
 
@@ -15,12 +15,11 @@ from nightcast.store.exports import as_csv
 def predict(options: Namespace) -> None:
     (study,) = studies_of(options)
     folder = study_folder(study, options.artifacts)
-    with without_library_noise():
-        if options.out:
-            out = Path(options.out).expanduser()
-            prediction = predict_to_file(study, folder, options.data, out, options.files)
-        else:
-            prediction = predict_study(study, folder, options.data)
+    if options.out:
+        out = Path(options.out).expanduser()
+        prediction = flow.predict_to_file(study, folder, options.data, out, options.files)
+    else:
+        prediction = flow.predict(study, folder, options.data)
     show_notes((note.model_dump() for note in prediction.notes), error=True)
     if options.json:
         rows = prediction.table.to_json(orient="records", date_format="iso", double_precision=15)

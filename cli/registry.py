@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from nightcast.cli.options import studies_of
-from nightcast.cli.output import say, show_json, show_table, without_library_noise
+from nightcast.cli.output import say, show_json, show_table
 from nightcast.runtime.session import study_folder
 from nightcast.schemas.errors import InputError
 from nightcast.schemas.study import Study
@@ -38,9 +38,7 @@ def rollback(options: Namespace) -> None:
     from nightcast.cli.retrain import show_night
     from nightcast.flows.rollback import roll_back
 
-    with without_library_noise():
-        result = roll_back(*_study(options), options.to)
-    show_night(result, options.json)
+    show_night(roll_back(*_study(options), options.to), options.json)
 
 
 def prune(options: Namespace) -> None:

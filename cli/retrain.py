@@ -5,10 +5,10 @@ from argparse import Namespace
 from nightcast.cli.options import studies_of
 from nightcast.cli.output import say, short_path, show_forecast, show_json, show_notes
 from nightcast.cli.progress import showing_progress
-from nightcast.flows.nights import retrain_study
+from nightcast.flows.launch_night import launch_retrain
 from nightcast.runtime.session import Session
-from nightcast.store.files import read_json
 from nightcast.store.registry import NightResult
+from nightcast.store.results import RunResult
 
 
 def retrain(options: Namespace) -> None:
@@ -16,7 +16,7 @@ def retrain(options: Namespace) -> None:
     with showing_progress() as listener:
         session = Session([study], options.artifacts, options.workers, options.refresh, listener)
         with session.open():
-            result = retrain_study(session, study, options.accept)
+            result = launch_retrain(session, study, options.accept)
     show_night(result, options.json)
 
 
@@ -38,6 +38,6 @@ def show_night(result: NightResult, as_json: bool) -> None:
     say(result.summary)
     if result.changed:
         show_notes(result.record["notes"])
-        say(f"{read_json(result.folder / 'metrics.json')['verdict']}\n{result.state.drift.text}\n")
+        say(f"{RunResult(result.folder).verdict}\n{result.state.drift.text}\n")
         show_forecast(result.folder / "forecast.csv")
         say(f"\nForecast: {short_path(files['forecast'])}\nReport:   {short_path(files['report'])}")

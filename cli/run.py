@@ -7,7 +7,7 @@ from typing import Any
 from nightcast.cli.options import studies_of
 from nightcast.cli.output import show_error, show_json, show_run
 from nightcast.cli.progress import showing_progress
-from nightcast.flows.publishing import run_study
+from nightcast.flows.launch import launch_run
 from nightcast.runtime.session import Session
 from nightcast.schemas.errors import InputError, NightcastError
 from nightcast.schemas.study import Study
@@ -29,7 +29,7 @@ def run_studies(studies: list[Study], options: Namespace) -> int:
         session = Session(studies, options.artifacts, options.workers, options.refresh, listener)
         # The session closes first, which is what ends the threads on Ctrl-C.
         with ThreadPoolExecutor(len(studies)) as threads, session.open():
-            futures = [threads.submit(run_study, session, study) for study in studies]
+            futures = [threads.submit(launch_run, session, study) for study in studies]
             errors = [future.exception() for future in futures]
 
     status, summaries = 0, []

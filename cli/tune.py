@@ -8,7 +8,7 @@ from ruamel.yaml import YAML
 from nightcast.cli.options import studies_of
 from nightcast.cli.output import number, say, show_json, show_table
 from nightcast.cli.progress import showing_progress
-from nightcast.flows.api import tune_in
+from nightcast.flows.launch import launch_tune
 from nightcast.runtime.session import Session
 from nightcast.schemas.errors import InputError
 from nightcast.store.files import atomic_write
@@ -23,7 +23,8 @@ def tune(options: Namespace) -> None:
         raise InputError(f"{out} exists, and `tune` did not write it. Name another file with --out.")
     with showing_progress() as listener:
         session = Session([study], options.artifacts, options.workers, options.refresh, listener)
-        tuned = tune_in(session, study, options.budget, options.trials)
+        with session.open():
+            tuned = launch_tune(session, study, options.budget, options.trials)
 
     with atomic_write(out) as draft, draft.open("w", encoding="utf-8") as file:
         file.write(HEADER)

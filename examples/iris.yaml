@@ -9,4 +9,4 @@ refit: false
 scaler: none
 seed: 1234
 models:
-  mlp: {kind: mlp, recipe: plain, units: [3], optimizer: sgd, learning_rate: 0.01, epochs: 50, batch_size: 105}
+  mlp: {kind: mlp, recipe: plain, init: pytorch, units: [3], optimizer: sgd, learning_rate: 0.01, epochs: 50, batch_size: 105}

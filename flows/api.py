@@ -3,22 +3,28 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nightcast.flows.nights import retrain_study
-from nightcast.flows.publishing import run_study
+from nightcast.flows.launch import launch_run, launch_tune
+from nightcast.flows.launch_night import launch_retrain
 from nightcast.runtime.session import Session, study_folder
-from nightcast.schemas.loading import Overrides, StudySource, load_study
+from nightcast.schemas import loading
+from nightcast.schemas.loading import Overrides, StudySource
 from nightcast.schemas.study import Study
 from nightcast.store.registry import NightResult
 from nightcast.store.results import RunResult
-from nightcast.store.sources import gather_sources
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from nightcast.flows.tune import Tuned
-    from nightcast.runtime.work import Work
-
 Folder = str | Path | None
+
+
+def load_study(source: StudySource, overrides: Overrides = (), data_dir: Folder = None) -> Study:
+    """The study, with its paths made absolute. Raises `InputError` if any setting is wrong."""
+    from nightcast.models.kinds import check_models
+
+    study = loading.load_study(source, overrides, data_dir)
+    check_models(study)
+    return study
 
 
 def run(
@@ -31,9 +37,9 @@ def run(
     refresh: bool = False,
 ) -> RunResult:
     """Run the whole pipeline and publish `<artifacts>/<name>/latest`. Raises `InputError` on bad input."""
-    loaded = load_study(study, overrides, data_dir)
+    loaded = loading.load_study(study, overrides, data_dir)
     with Session([loaded], artifacts, workers, refresh).open() as session:
-        return run_study(session, loaded)
+        return launch_run(session, loaded)
 
 
 def retrain(
@@ -51,9 +57,9 @@ def retrain(
     Raises `InputError` on bad data, which `accept` lets through, and on a silent feed. If training fails, the
     champion's forecast is published, and then `NightcastError` is raised.
     """
-    loaded = load_study(study, overrides, data_dir)
+    loaded = loading.load_study(study, overrides, data_dir)
     with Session([loaded], artifacts, workers, refresh).open() as session:
-        return retrain_study(session, loaded, accept)
+        return launch_retrain(session, loaded, accept)
 
 
 def predict(
@@ -65,10 +71,10 @@ def predict(
     data_dir: Folder = None,
 ) -> "pd.DataFrame":
     """Forecast past the end of `data`, or of the study's own, with the live model, else the latest run's."""
-    from nightcast.flows.predict import predict_study
+    from nightcast.flows import predict as flow
 
-    loaded = load_study(study, overrides, data_dir)
-    return predict_study(loaded, study_folder(loaded, artifacts), data).table
+    loaded = loading.load_study(study, overrides, data_dir)
+    return flow.predict(loaded, study_folder(loaded, artifacts), data).table
 
 
 def tune(
@@ -82,16 +88,6 @@ def tune(
     workers: int | None = None,
 ) -> Study:
     """The study with the settings that did best on its validation period, ready for `run`."""
-    loaded = load_study(study, overrides, data_dir)
-    return tune_in(Session([loaded], artifacts, workers), loaded, seconds, trials).study
-
-
-def tune_in(session: Session, study: Study, seconds: float, trials: int) -> "Tuned":
-    def flow(work: "Work") -> "Tuned":
-        from nightcast.flows.tune import tune_study
-
-        return tune_study(work, study, sources, seconds, max(trials, 1))
-
-    with session.open():
-        sources = gather_sources(study.data, session.cache.downloads)
-        return session.flow("nightcast-tune", study, flow)
+    loaded = loading.load_study(study, overrides, data_dir)
+    with Session([loaded], artifacts, workers).open() as session:
+        return launch_tune(session, loaded, seconds, trials).study

@@ -1,98 +1,93 @@
-"""Train model versions, and have the challenger forecast in the champion's shadow."""
+"""Train a model version and register it: in full, or by refitting the champion's own models."""
 
-from nightcast.flows.backtest import backtest
-from nightcast.flows.fitting import fit_models, make_plan
-from nightcast.flows.tonight import Tonight
-from nightcast.models.bundle import Bundle
-from nightcast.schemas.choice import Selection
-from nightcast.schemas.errors import TrainingError, cause_of
-from nightcast.schemas.models import BASELINES, LOCAL
+from dataclasses import dataclass
+
+from nightcast.evaluation.bundle import Bundle
+from nightcast.flows.run import fit_models, make_plan, train_and_evaluate
+from nightcast.models.kinds import authorise, build_model
+from nightcast.nightly.agenda import periods_of, training_settings
+from nightcast.nightly.journal import Journal
+from nightcast.nightly.versions import describe_version
+from nightcast.runtime.runner import StepRunner
+from nightcast.schemas.errors import TrainingError
+from nightcast.schemas.models import BASELINES
 from nightcast.schemas.plan import Plan
-from nightcast.schemas.registry import Training, Version
-from nightcast.store.refs import Ref
+from nightcast.schemas.registry import RefitKind, Version
+from nightcast.schemas.study import Study
+from nightcast.store.registry import Registry
 from nightcast.tasks.cut import cut
-from nightcast.tasks.nightly.agenda import News, periods_of, training_settings, what_to_train
-from nightcast.tasks.nightly.checks import Review
-from nightcast.tasks.nightly.versions import describe_version, member_fits, sample
+from nightcast.tasks.nightly.sample import sample
+from nightcast.tasks.outputs import CheckedRows, Evaluation, FittedModel, PackagedModel, Panel
 from nightcast.tasks.package import package
 
 
-def challenge(
-    night: Tonight, checked: Ref, review: Review, champion: Ref, news: News
-) -> tuple[Ref | None, str]:
-    """The challenger's forecast, and a sentence on tonight's training. No failure here stops the champion."""
-    state, registry = night.state, night.registry
-    rivals = (
-        registry.version(state.champion),
-        registry.version(state.challenger) if state.challenger else None,
-    )
-    training, why = what_to_train(news, night.study, state, *rivals) or (None, "")
-    try:
-        if training is None:
-            model, told = night.model(state.challenger) if state.challenger else None, ""
-        else:
-            state.dismiss(f"It gives way to a new challenger, as {why}.")
-            state.challenger, model = train_version(night, checked, review, training, champion)
-            told = f"{state.challenger} was trained ({training}), as {why}, and starts in the shadow."
-            state.note("trained", state.challenger, told)
-        return (night.work.wait(night.issue(model, "issue:shadow")) if model else None), told
-    except OSError:
-        raise  # a full disk is not the model's fault
-    except Exception as error:
-        told = f"{'Training' if training else 'The challenger'} failed: {cause_of(error).rstrip('.')}."
-        state.dismiss("It could not forecast.")
-        state.note("failed", state.champion, told)
-        state.owed = training
-        return None, told
+@dataclass(frozen=True)
+class RetrainContext:
+    """What the parts of a night share."""
+
+    steps: StepRunner
+    study: Study
+    rolled_study: Study  # with the split's fixed dates moved forward
+    registry: Registry
+    journal: Journal
+    data: dict[str, str]  # each file's SHA-256
+    panel: Panel
+    checked: CheckedRows
 
 
-def train_version(
-    night: Tonight, checked: Ref, review: Review, training: Training, champion: Ref | None = None
-) -> tuple[str, Ref]:
-    """Train a model and register it. Gives its name and its `Bundle`."""
-    work, state, registry = night.work, night.state, night.registry
-    basis: Version | Plan
-    if champion and training != "full":
-        model, basis = _refit(night, review, champion, training), registry.version(state.champion)
-        scores = registry.versions / state.champion / "backtest"
-    else:
-        basis = make_plan(work, night.panel, night.rolled)
-        tested = backtest(work, night.panel, basis, night.rolled)
-        model, scores = tested.model, tested.scores.folder
-    failures = "; ".join(f'model "{name}": {why}' for name, why in work.failures.items())
-    if failures and isinstance(basis, Plan) and set(basis.models) <= {*work.failures, *BASELINES}:
+def train_in_full(night: RetrainContext) -> tuple[str, PackagedModel]:
+    """Backtest every model and select one. Gives the new version's name and its model."""
+    steps = night.steps
+    plan = make_plan(steps, night.panel, night.rolled_study)
+    trained = train_and_evaluate(steps, night.panel, plan, night.rolled_study)
+    failures = "; ".join(f'model "{name}": {cause}' for name, cause in steps.failures.items())
+    if failures and set(plan.models) <= {*steps.failures, *BASELINES}:
         raise TrainingError(f"No model could be trained ({failures}).")
-
-    parts = {f"backtest/{name}": scores / name for name in ("metrics.json", "details")}
-    parts |= {"model": model.folder, "sample": work.wait(work.submit(sample, model, checked)).folder}
-    name = registry.next_version(state)
-    registry.add(describe_version(name, model, training, basis, review.time, night.sources), parts)
-    state.owed = None
-    if isinstance(basis, Plan):
-        state.settings, state.periods = training_settings(night.study), periods_of(night.study, basis)
-        state.nights_since_full, state.rows_at_full = 0, review.rows
+    name = _register(night, trained.model, trained.evaluation, "full", plan)
+    rows = night.checked.review.rows
+    night.journal.finish_full_refit(training_settings(night.study), periods_of(night.study, plan), rows)
     if failures:
-        state.note("failed", name, f"Some training failed, and was left out ({failures}).")
-    return name, model
+        night.journal.record("failed", f"Some training failed, and was left out ({failures}).", name)
+    return name, trained.model
 
 
-def _refit(night: Tonight, review: Review, champion: Ref, training: Training) -> Ref:
+def refit_champion(
+    night: RetrainContext, champion: PackagedModel, refit: RefitKind
+) -> tuple[str, PackagedModel]:
     """The champion's own models, weights and intervals, fitted up to tonight."""
-    work, manifest = night.work, Bundle.load(champion.folder).manifest
-    stored = member_fits(champion.folder)
-    members = {name: Ref.of(champion / "members" / name) for name in stored}
-    specs = {name: fit.spec for name, fit in stored.items() if fit.spec.kind not in LOCAL}
-    history = work.run(cut, night.panel, review.start, review.origin)
-    parents = members if training == "warm" else None
-    fits = fit_models(work, history, specs, manifest.problem, night.study.scaler, parents=parents)
+    steps, review, bundle = night.steps, night.checked.review, Bundle.load(champion.folder)
+    manifest = bundle.manifest
+    specs = {name: authorise(spec, name, night.study.user_models) for name, spec in bundle.specs.items()}
+    learners = {name: spec for name, spec in specs.items() if build_model(spec).learns}
+    members = {name: FittedModel.of(folder) for name, folder in bundle.members.items()}
+
+    history = steps.run(cut, night.panel, review.start, review.origin)
+    parents = members if refit == "warm" else None
+    members |= fit_models(steps, history, learners, manifest.problem, night.study.scaler, parents=parents)
     choices = manifest.choice, manifest.without_known
-    selection = Selection(
-        choices={choice.name: choice for choice in choices},
-        selected=manifest.choice.name,
-        without_known=manifest.without_known.name,
-        reason="It is the champion's choice.",
+    model = steps.run(
+        package, *choices, members, history, night.panel.layout, manifest.problem, manifest.lookback
     )
-    members |= {name: work.wait(fit) for name, fit in fits.items()}
-    return work.run(
-        package, selection, members, history, manifest.layout, manifest.problem, manifest.lookback
+
+    parent = night.registry.version(night.journal.state.champion)
+    evaluation = Evaluation.of(night.registry.versions / parent.name / "backtest")
+    return _register(night, model, evaluation, refit, parent), model
+
+
+def _register(
+    night: RetrainContext,
+    model: PackagedModel,
+    evaluation: Evaluation,
+    refit: RefitKind,
+    basis: Version | Plan,
+) -> str:
+    sampled = night.steps.submit(sample, model, night.checked, night.study.user_models)
+    parts = {f"backtest/{name}": evaluation / name for name in (Evaluation.METRICS, "details")}
+    parts |= {"model": model.folder, "sample": sampled.folder}
+    name = night.registry.next_version(night.journal.state)
+    version = describe_version(
+        name, Bundle.load(model.folder), refit, basis, night.checked.review.time, night.data
     )
+    night.registry.add(version, parts)
+    night.journal.add_version(name)
+    return name

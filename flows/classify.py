@@ -1,62 +1,58 @@
-"""The `run` flow of a classification study."""
+"""The `run` flow of a classification study: ingest → split → cut → scale → train → classify → evaluate."""
 
-from nightcast.flows.backtest import for_each
-from nightcast.runtime.work import Pending, Work
-from nightcast.schemas.models import ModelSpec
-from nightcast.schemas.plan import scaler_for
+from collections.abc import Mapping
+
+from nightcast.models.defaults import likely_models
+from nightcast.models.kinds import build_classifier
+from nightcast.runtime.runner import StepRunner
 from nightcast.schemas.study import Study
-from nightcast.store.files import read_json
-from nightcast.store.refs import Ref
 from nightcast.store.sources import Sources
 from nightcast.tasks.classify.evaluate import evaluate_classifiers
-from nightcast.tasks.classify.partition import Partition, partition, take_parts
-from nightcast.tasks.classify.train import classify, train_classifier
+from nightcast.tasks.classify.label import classify
+from nightcast.tasks.classify.outputs import Partitioned, Probabilities
+from nightcast.tasks.classify.partition import partition, take_parts
+from nightcast.tasks.classify.train import train_classifier
 from nightcast.tasks.ingest import describe_table, ingest
+from nightcast.tasks.outputs import FittedModel
 from nightcast.tasks.publish import Publication
 from nightcast.tasks.scale import scale
 
-AUTO = {
-    "logistic": ModelSpec(kind="logistic"),
-    "trees": ModelSpec(kind="trees"),
-    "mlp": ModelSpec(kind="mlp"),
-}
 
+def run(steps: StepRunner, study: Study, sources: Sources) -> Publication:
+    tables = steps.run(ingest, sources, study.data)
+    rows = steps.run(partition, tables, study.data, study.split, study.seed)
+    parts = rows.partition
 
-def classify_study(work: Work, study: Study, sources: Sources) -> Publication:
-    table = work.run(ingest, sources, study.data)
-    rows = work.run(partition, table, study.data, study.split, study.seed, label="split")
-    parts = Partition.read(rows / "partition.json")
-
-    fits = fit_classifiers(work, study, rows, ["train"], "")
-    validating = testing = for_each(work, classify, "first", fits, rows)
+    fits = _fit(steps, study, rows, ["train"])
+    validating = testing = _classify_each(steps, fits, rows, "first")
     if study.refit and "validation" in parts.rows:
-        fits = fit_classifiers(work, study, rows, ["train", "validation"], ":test")
-        testing = for_each(work, classify, "test", fits, rows)
-    validated, tested = work.survivors(validating), work.survivors(testing)
-    models = {name: work.wait(fit) for name, fit in fits.items() if name not in work.failures}
+        fits = _fit(steps, study, rows, ["train", "validation"], "test")
+        testing = _classify_each(steps, fits, rows, "test")
+    validated, tested = steps.collect_successful(validating), steps.collect_successful(testing)
+    models = {name: fit for name, fit in fits.items() if name not in steps.failures}
 
-    scores = work.run(evaluate_classifiers, rows, models, tested, validated, label="evaluate")
-    files = {".": scores.folder, "model": models[read_json(scores / "metrics.json")["selected"]].folder}
-    return Publication(files, describe_table(table), notes=parts.notes, facts={"plan": {"rows": parts.rows}})
+    evaluation = steps.run(evaluate_classifiers, rows, models, tested, validated)
+    selected = models[evaluation.metrics["selected"]]
+    files = {".": evaluation.folder, "model": selected.folder, f"model/{rows.LAYOUT}": rows / rows.LAYOUT}
+    return Publication(files, describe_table(tables), sources.hashes, parts.notes, {"rows": parts.rows})
 
 
-def fit_classifiers(work: Work, study: Study, rows: Ref, parts: list[str], suffix: str) -> dict[str, Pending]:
-    chosen = study.models or {n: spec for n, spec in AUTO.items() if study.effort != "low" or n != "mlp"}
-    specs = chosen | {"majority": ModelSpec(kind="majority")}
-    seen = work.run(take_parts, rows, parts, label=f"cut{suffix}")
-    kinds = {name: scaler_for(spec, study.scaler) for name, spec in specs.items()}
-    scaled = {
-        kind: work.run(scale, seen, kind, label=f"scale:{kind}{suffix}")
-        for kind in sorted(set(kinds.values()))
-    }
+def _fit(
+    steps: StepRunner, study: Study, rows: Partitioned, parts: list[str], stage: str = ""
+) -> dict[str, FittedModel]:
+    specs = likely_models(study)
+    scalers = {name: build_classifier(spec).scaler(study.scaler) for name, spec in specs.items()}
+    seen = steps.run(take_parts.named(stage), rows, parts)
+    scaled = {kind: steps.run(scale.named(kind, stage), seen, kind) for kind in sorted(set(scalers.values()))}
     return {
-        name: work.submit(
-            train_classifier,
-            spec.seeded(study.seed),
-            seen,
-            scaled[kinds[name]],
-            label=f"train:{name}{suffix}",
-            cost=1,
+        name: steps.submit(
+            train_classifier.named(name, stage, cost=1), spec, study.seed, seen, scaled[scalers[name]]
         )
         for name, spec in specs.items()
     }
+
+
+def _classify_each(
+    steps: StepRunner, fits: Mapping[str, FittedModel], rows: Partitioned, stage: str
+) -> dict[str, Probabilities]:
+    return {name: steps.submit(classify.named(name, stage), fit, rows) for name, fit in fits.items()}

@@ -1,132 +1,243 @@
-"""The `retrain` flow: check → score → promote → issue → train a challenger → publish."""
+"""The `retrain` flow: read → check → score → promote → issue → train a challenger → publish."""
 
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from nightcast.flows.announcing import announce_night
-from nightcast.flows.challenger import challenge, train_version
-from nightcast.flows.publishing import write_run
-from nightcast.flows.tonight import Tonight
-from nightcast.schemas.errors import InputError, TrainingError
-from nightcast.schemas.reading import DataProfile
-from nightcast.schemas.registry import Decision, Drift, Rescaling
-from nightcast.store.refs import Ref
-from nightcast.store.registry import NightResult
+from nightcast.flows.challenger import RetrainContext, refit_champion, train_in_full
+from nightcast.flows.run import publish, read_panel
+from nightcast.nightly.agenda import (
+    RetrainTriggers,
+    check_fit,
+    roll_split_forward,
+    training_settings,
+    what_to_train,
+)
+from nightcast.nightly.checks import refuse_problems
+from nightcast.nightly.continuity import identity_of
+from nightcast.nightly.expiry import runs_out
+from nightcast.nightly.journal import Journal
+from nightcast.runtime.runner import StepRunner
+from nightcast.schemas.errors import InputError, cause_of, is_disk_fault
+from nightcast.schemas.reading import DataProfile, Note
+from nightcast.schemas.registry import Decision, Event, State
+from nightcast.schemas.study import Study
+from nightcast.store.registry import NightResult, Registry
+from nightcast.store.sources import Sources
 from nightcast.tasks.cut import cut
-from nightcast.tasks.nightly.agenda import News, check_fit, take_in, training_settings
-from nightcast.tasks.nightly.checks import Review, check
-from nightcast.tasks.nightly.continuity import check_fresh
-from nightcast.tasks.nightly.promotion import Verdict, apply_verdict
-from nightcast.tasks.nightly.record import Forecasts, is_news, note_fallback, publication_of, write_night
+from nightcast.tasks.issue import issue
+from nightcast.tasks.nightly.check import check
+from nightcast.tasks.nightly.load import load
+from nightcast.tasks.nightly.record import NightOutcome, write_night
 from nightcast.tasks.nightly.score import score
+from nightcast.tasks.outputs import (
+    CheckedRows,
+    IssuedForecast,
+    NightState,
+    PackagedModel,
+    Panel,
+    StoredVersion,
+)
+from nightcast.tasks.publish import Publication
 
 
-def work_night(night: Tonight, receipt: str, accept: bool, refresh: bool) -> NightResult:
-    state = night.state
-    known_events, origin = len(state.history), state.origin if night.earlier else None
-    checked, review = _check(night, accept)
-    if night.earlier is None or review.new_meaning:
-        decision, forecasts = _start(night, checked, review)
-    else:
-        decision, forecasts = _go_on(night, checked, review, refresh)
+@dataclass(frozen=True)
+class NightOptions:
+    receipt: str  # a digest of the study and its files
+    accept: bool
+    refresh: bool
 
-    changed = (
-        len(state.history) > known_events or review.origin != origin or is_news(forecasts, night.registry)
-    )
+
+def retrain(
+    steps: StepRunner, study: Study, sources: Sources, registry: Registry, options: NightOptions
+) -> tuple[NightResult, list[Event]]:
+    """Gives the live night, and what happened tonight."""
+    before = registry.state()
+    rolled_study, panel = _read(steps, study, sources, before)
+    checked = _check(steps, panel, study, registry, before)
+    journal = Journal(before or State(identity=identity_of(study), layout=panel.layout))
+    night = RetrainContext(steps, study, rolled_study, registry, journal, sources.hashes, panel, checked)
+    champion = _accept_rows(night, options.accept)
+    outcome = _continue(night, champion, options.refresh) if champion else _start_anew(night)
+
+    has_new_rows = before is None or outcome.origin != before.origin
+    changed = bool(journal.new_events) or has_new_rows or outcome.differs_from_live(registry)
     if changed:
-        state.receipt, state.inferred = None if state.owed else receipt, night.earlier is None
-        note_fallback(state, decision, forecasts)
-        _publish(night, decision, forecasts, review)
-        announce_night(night.study.name, decision, state.drift, state.history[known_events:])
-    if failures := [event.reason for event in state.history[known_events:] if event.event == "failed"]:
-        raise TrainingError(f"{' '.join(failures)} {state.champion} has issued the forecast even so.")
-    if review.origin == origin:
-        check_fresh(state, datetime.now(UTC))
-    return night.registry.result(changed)
+        journal.close(options.receipt, layout_was_inferred=before is None)
+        _note_fallback(journal, outcome)
+        publish_night(
+            steps, study, registry, journal, outcome, panel.profile, sources.hashes, checked.review.notes
+        )
+    return registry.result(changed), journal.new_events
 
 
-def repeat_night(night: Tonight) -> NightResult:
-    night.work.wait(night.issue(night.model(night.state.champion)))
-    check_fresh(night.state, datetime.now(UTC))
-    return night.registry.result(changed=False)
-
-
-def _check(night: Tonight, accept: bool) -> tuple[Ref, Review]:
-    """Refuse bad data, and a champion that cannot forecast what the study now asks for."""
-    work, state = night.work, night.state
-    champion = night.registry.version(state.champion) if night.earlier else None
-    before = (night.earlier, champion.problem, state.unterminated) if champion else ()
-    checked = work.run(check, night.panel, *night.limits, *before)
-    review = Review.read(checked / "review.json")
-    if not accept:
-        review.refuse()
-    if review.factors:
-        state.rescalings.append(Rescaling(versions=state.versions, factors=review.factors))
-    try:
-        if champion and not review.new_meaning:
-            check_fit(night.study, state, champion)
-            night.model(champion.name)
-    except InputError as error:
-        if not accept:
-            raise
-        review.problems.append(str(error))
-        review.new_meaning = True
-    for problem in review.problems:
-        state.note("accepted", state.champion, problem)
-    return checked, review
-
-
-def _start(night: Tonight, checked: Ref, review: Review) -> tuple[Decision, Forecasts]:
-    """With no champion that applies to tonight's data, a new model goes live directly."""
-    state = night.state
-    name, _ = train_version(night, checked, review, "full")
-    live = night.work.wait(night.issue(night.model(name)))
-    why = "a change was accepted that no earlier model fits" if state.champion else "it is the first model"
-    decision = Decision(champion=name, promoted=True, reason=f"{name} goes live directly, as {why}.")
-    state.dismiss("It was trained before the accepted change.")
-    state.crown(name, decision.reason)
-    state.drift = Drift()
-    return decision, Forecasts(review.origin, checked.folder, None, live)
-
-
-def _go_on(night: Tonight, checked: Ref, review: Review, refresh: bool) -> tuple[Decision, Forecasts]:
-    work, state, study = night.work, night.state, night.study
-    cutoff = night.registry.version(state.challenger).cutoff if state.challenger else 0
-    rivals = night.version(state.champion), state.challenger, cutoff
-    scored = work.run(score, checked, night.earlier, *rivals, study.metric, study.nightly)
-    drift = Drift.read(scored / "drift.json")
-    news = News(
+def _continue(night: RetrainContext, champion: PackagedModel, refresh: bool) -> NightOutcome:
+    """score → promote → issue → train a challenger"""
+    steps, study, registry, journal = night.steps, night.study, night.registry, night.journal
+    before, review = journal.state, night.checked.review
+    on_trial = _stored(registry, before.challenger) if before.challenger else None
+    rivals = _stored(registry, before.champion), on_trial
+    scored = steps.run(score, night.checked, _last_night(registry), *rivals, study.metric, study.nightly)
+    triggers = RetrainTriggers(
         rows=review.rows,
-        new_origin=review.origin != state.origin,
-        new_settings=refresh or state.settings != training_settings(study),
-        new_drift=drift.detected and not state.drift.detected,
+        new_origin=review.origin != before.origin,
+        new_settings=refresh or before.settings != training_settings(study),
+        new_drift=scored.drift.detected and not before.drift.detected,
         rescaled=bool(review.factors),
     )
-    take_in(news, drift, state)
-    verdict = apply_verdict(state, Verdict.read(scored / "verdict.json"), study.nightly)
+    journal.observe(scored.drift, triggers.new_origin)
 
-    champion = night.model(state.champion)
-    live = night.issue(champion)
-    shadow, trained = challenge(night, checked, review, champion, news)
+    trial = journal.end_trial(scored.trial, study.nightly)
+    if promoted := journal.state.champion != before.champion:
+        champion = load_version(steps, study, registry, journal.state, journal.state.champion)
+    live = _issue(night, champion)
+    shadow, training = _challenge(night, champion, triggers)
+
+    state = journal.state
     reason = (
-        " ".join(filter(None, [verdict.reason, trained])) or f"{state.champion} stays, with no challenger."
+        " ".join(filter(None, [trial.reason, training])) or f"{state.champion} stays, with no challenger."
     )
-    promoted = verdict.outcome == "promote"
     decision = Decision(
         champion=state.champion, promoted=promoted, reason=reason, challenger=state.challenger
     )
-    return decision, Forecasts(review.origin, checked.folder, scored.folder, work.wait(live), shadow)
+    return NightOutcome(decision, review.origin, night.checked, scored, live, shadow)
 
 
-def _publish(night: Tonight, decision: Decision, forecasts: Forecasts, review: Review) -> None:
-    work, state, registry = night.work, night.state, night.registry
-    reading = DataProfile.read(night.panel / "reading.json")
-    state.start, state.unterminated = review.start, reading.unterminated
-    history = work.run(cut, night.panel, review.start, review.origin, label="cut:report")
-    publication = publication_of(registry, state, forecasts.live, history, reading, review.notes)
+def _start_anew(night: RetrainContext) -> NightOutcome:
+    """With no champion that applies to tonight's data, a new model goes live directly."""
+    name, model = train_in_full(night)
+    decision = Decision(champion=name, promoted=True, reason=night.journal.go_live_directly(name))
+    return NightOutcome(decision, night.checked.review.origin, night.checked, None, _issue(night, model))
+
+
+def _read(steps: StepRunner, study: Study, sources: Sources, before: State | None) -> tuple[Study, Panel]:
+    """The first night infers the files' layout, and later ones apply it."""
+    if before is None:
+        return study, read_panel(steps, sources, study.data)
+    rolled_study, files = roll_split_forward(study, sources, before.periods)
+    layout = before.layout.model_copy(update={"roles": dict(study.data.roles)})
+    return rolled_study, read_panel(steps, files, rolled_study.data, layout)
+
+
+def _check(
+    steps: StepRunner, panel: Panel, study: Study, registry: Registry, before: State | None
+) -> CheckedRows:
+    if before is None:
+        return steps.run(check, panel, study.split)
+    problem = registry.version(before.champion).problem
+    return steps.run(check, panel, study.split, _last_night(registry), problem, before.unterminated)
+
+
+def _accept_rows(night: RetrainContext, accept: bool) -> PackagedModel | None:
+    """Refuse bad data, and a champion that cannot forecast what is asked for. Gives the champion, if it applies."""
+    review, journal, champion = night.checked.review, night.journal, None
+    if not accept:
+        refuse_problems(review)
+    journal.accept_rows(review, night.panel.layout, night.panel.profile.unterminated)
+    if journal.state.champion and not review.new_meaning:
+        try:
+            check_fit(night.study, journal.state, night.registry.version(journal.state.champion))
+            champion = load_version(
+                night.steps, night.study, night.registry, journal.state, journal.state.champion
+            )
+        except InputError as error:
+            if not accept:
+                raise
+            review.problems.append(str(error))
+    for problem in review.problems:
+        journal.record("accepted", problem)
+    return champion
+
+
+def _challenge(
+    night: RetrainContext, champion: PackagedModel, triggers: RetrainTriggers
+) -> tuple[IssuedForecast | None, str]:
+    """The challenger's forecast, and a sentence on tonight's training. No failure here stops the champion."""
+    journal, registry, state = night.journal, night.registry, night.journal.state
+    on_trial = registry.version(state.challenger) if state.challenger else None
+    refit, why = what_to_train(triggers, night.study, state, registry.version(state.champion), on_trial) or (
+        None,
+        "",
+    )
+    try:
+        if refit:
+            journal.dismiss_challenger(f"It gives way to a new challenger, as {why}.")
+            name, model = train_in_full(night) if refit == "full" else refit_champion(night, champion, refit)
+            told = f"{name} was trained ({refit}), as {why}, and starts in the shadow."
+            journal.start_trial(name, told)
+        elif on_trial:
+            model, told = load_version(night.steps, night.study, registry, state, on_trial.name), ""
+        else:
+            return None, ""
+        return _issue(night, model, "shadow").wait(), told
+    except Exception as error:
+        if is_disk_fault(error):
+            raise
+        told = f"{'Training' if refit else 'The challenger'} failed: {cause_of(error).rstrip('.')}."
+        journal.fail_training(refit, told)
+        return None, told
+
+
+def _issue(night: RetrainContext, model: PackagedModel, role: str = "") -> IssuedForecast:
+    study, panel = night.study, night.panel
+    return night.steps.submit(
+        issue.named(role), model, panel, panel.layout.calendar, study.split, study.user_models
+    )
+
+
+def _note_fallback(journal: Journal, outcome: NightOutcome) -> None:
+    """Nobody watches a night, so a forecast that went without its future inputs is an event."""
+    if missing := outcome.live.summary.missing_known:
+        journal.record("fallback", f"A model that needs no future inputs stood in. {missing}")
+        outcome.decision.reason += " Future inputs were missing, so a model that needs none stood in."
+
+
+def publish_night(
+    steps: StepRunner,
+    study: Study,
+    registry: Registry,
+    journal: Journal,
+    outcome: NightOutcome,
+    profile: DataProfile,
+    data: dict[str, str],
+    notes: list[Note],
+) -> None:
+    """Make the forecast live, beside the champion's last full backtest."""
+    champion = registry.version(journal.state.champion)
+    if is_issued := outcome.differs_from_live(registry):
+        expiry = runs_out(
+            journal.state.layout.calendar, outcome.origin, champion.problem.horizon, datetime.now(UTC)
+        )
+        journal.issue(registry.next_issue(journal.state), outcome.origin, expiry)
+    history = steps.run(cut.named("report"), outcome.rows, journal.state.start, outcome.origin)
+    files = {".": registry.versions / champion.name / "backtest"}
+    publication = Publication(files, profile, data, notes, champion.plan, outcome.live, history)
 
     def commit() -> None:
         with registry.committing() as draft:
-            write_night(draft, registry, state, decision, forecasts)
-            write_run(work, draft, publication, night.study, night.sources)
+            write_night(draft, journal.state, outcome, champion.problem.season, is_issued)
+            publish(steps, draft, publication, study)
 
-    work.always("publish", commit)
+    steps.commit("publish", commit)
+
+
+def repeat(steps: StepRunner, study: Study, sources: Sources, registry: Registry, state: State) -> None:
+    """Go through an unchanged night's steps, for Prefect's UI to show them as Cached."""
+    _, panel = _read(steps, study, sources, None if state.inferred else state)
+    model = load_version(steps, study, registry, state, state.champion)
+    steps.submit(issue, model, panel, panel.layout.calendar, study.split, study.user_models).wait()
+
+
+def load_version(
+    steps: StepRunner, study: Study, registry: Registry, state: State, name: str
+) -> PackagedModel:
+    return steps.submit(
+        load.named(name), _stored(registry, name), state.factors_for(name), study.user_models
+    ).wait()
+
+
+def _stored(registry: Registry, name: str) -> StoredVersion:
+    return StoredVersion.of(registry.versions / name)
+
+
+def _last_night(registry: Registry) -> NightState:
+    return NightState.of(registry.live.resolve() / "state")

@@ -2,8 +2,29 @@
 
 import numpy as np
 
+from nightcast.models.contract import LocalModel
+from nightcast.models.forecast import Forecast
+from nightcast.models.windows import Windows
+from nightcast.schemas.plan import Problem
 
-def naive(windows: np.ndarray, horizon: int, season: int) -> np.ndarray:
+
+class Naive(LocalModel):
+    def choose_lookback(self, problem: Problem, default: int) -> int:
+        return 1
+
+    def forecast(self, windows: Windows) -> Forecast:
+        return Forecast(naive(windows.history, windows.horizon))
+
+
+class SeasonalNaive(LocalModel):
+    def choose_lookback(self, problem: Problem, default: int) -> int:
+        return 4 * problem.season
+
+    def forecast(self, windows: Windows) -> Forecast:
+        return Forecast(seasonal_naive(windows.history, windows.horizon, windows.problem.season))
+
+
+def naive(windows: np.ndarray, horizon: int) -> np.ndarray:
     """Repeat the last observed value."""
     return np.repeat(_last_observed(windows)[:, None], horizon, axis=1)
 
@@ -11,7 +32,7 @@ def naive(windows: np.ndarray, horizon: int, season: int) -> np.ndarray:
 def seasonal_naive(windows: np.ndarray, horizon: int, season: int) -> np.ndarray:
     """Repeat the last value observed at the same point of the season, else the last value."""
     latest = _last_observed(by_season(windows, season))[:, np.arange(horizon) % season]
-    return np.where(np.isnan(latest), naive(windows, horizon, season), latest)
+    return np.where(np.isnan(latest), naive(windows, horizon), latest)
 
 
 def by_season(windows: np.ndarray, season: int) -> np.ndarray:

@@ -33,9 +33,15 @@ def calendar_inputs(time: pd.Series, rows: np.ndarray, problem: Problem) -> np.n
 
 
 def public_holidays(place: str, years: range) -> holidays.HolidayBase:
-    country, _, region = place.upper().partition("-")
+    country, _, region = place.strip().partition("-")
     try:
-        return holidays.country_holidays(country, subdiv=region or None, years=years)
+        calendar = holidays.country_holidays(country.upper())
+        # Most regions have a code in capitals, but some have a name, such as Augsburg.
+        spellings = {
+            name.casefold(): name for name in (*calendar.subdivisions, *calendar.subdivisions_aliases)
+        }
+        region = spellings.get(region.casefold(), region.upper())
+        return holidays.country_holidays(country.upper(), subdiv=region or None, years=years)
     except NotImplementedError:
         raise InputError(
             f'holidays: "{place}" is not known. Give an ISO 3166 code, such as "US", "DE" or "AU-VIC".'

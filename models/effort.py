@@ -10,7 +10,7 @@ class Budget:
     windows: int  # windows that a fit samples
     tree_rows: int  # (window, lead) pairs that trees learn from
     tree_rounds: int
-    network_steps: int
+    network_batches: int
     validation_values: int  # forecasts made to compare models
 
 

@@ -1,15 +1,14 @@
-"""What trees and networks are given to correct the ridge forecast with."""
+"""What trees, networks and users' regressors are given to correct a base forecast with."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from nightcast.models.grid import Grid
-from nightcast.models.ridge import Ridge, sample
+from nightcast.models.contract import Model
+from nightcast.models.filled_windows import FilledWindows, sample
+from nightcast.models.ridge import FittedRidge
 from nightcast.models.windows import Windows
-from nightcast.schemas.models import ModelSpec
-from nightcast.schemas.plan import Problem
 
 SEASONS_BACK = 7
 # With more known inputs than this, each is given only as it is.
@@ -20,18 +19,27 @@ FEW_KNOWN = 12
 class Features:
     """forecast = base + unit × correction"""
 
-    windows: Windows
+    windows: FilledWindows
     base: np.ndarray  # [n, H]
     unit: np.ndarray  # [n, 1] half the error to expect of the base: where Huber's loss turns linear
     context: np.ndarray  # [n, C]
     leads: np.ndarray  # [n, H, F]
 
     @classmethod
-    def of(cls, windows: Windows, ridge: Ridge) -> Self:
-        base = ridge.apply(windows)
-        return cls(
-            windows, base, 0.5 * ridge.error * windows.scale, _context(windows), _by_lead(windows, base)
-        )
+    def of(cls, windows: FilledWindows, ridge: FittedRidge | None) -> Self:
+        """The base is the ridge's forecast, or without a ridge the last value."""
+        base = ridge.predict(windows) if ridge else np.repeat(windows.last, windows.horizon, axis=1)
+        unit = 0.5 * ridge.error * windows.scale if ridge else windows.scale
+        return cls(windows, base, unit, _context(windows), _by_lead(windows, base))
+
+    def table(self, window: np.ndarray, lead: np.ndarray) -> np.ndarray:
+        """[pairs, F + C] a row for each of these windows and leads."""
+        return np.concatenate([self.leads[window, lead], self.context[window]], axis=1)
+
+    @property
+    def every_pair(self) -> np.ndarray:
+        """[2, n × H] the windows and the leads."""
+        return np.indices(self.base.shape).reshape(2, -1)
 
     @property
     def corrections(self) -> np.ndarray:
@@ -48,14 +56,26 @@ class Features:
         return self.base + self.unit * corrections.reshape(self.base.shape)
 
 
-def sample_for_features(grid: Grid, offsets: np.ndarray, spec: ModelSpec, problem: Problem) -> Windows:
-    known = grid.known.shape[1]
-    return sample(
-        grid, offsets, spec, problem, problem.horizon * (30 + known * (6 if known <= FEW_KNOWN else 1))
-    )
+def sample_for_features(windows: Windows, model: Model) -> FilledWindows:
+    known = windows.grid.known.shape[1]
+    cells_for_a_lead = 30 + known * (6 if known <= FEW_KNOWN else 1)
+    return sample(windows, model, windows.horizon * cells_for_a_lead)
 
 
-def _context(windows: Windows) -> np.ndarray:
+def sample_pairs(
+    windows: Windows, model: Model, ridge: FittedRidge | None, most: int
+) -> tuple[Features, np.ndarray, np.ndarray]:
+    """Features, and at most this many observed pairs among them: the windows and the leads."""
+    rng = np.random.default_rng([model.seed or 0, len(windows) // windows.grid.targets])
+    # A few leads of many windows teach more than every lead of a few.
+    sampled = sample_for_features(windows, model).thinned(most // min(windows.horizon, 10), rng)
+    features = Features.of(sampled, ridge)
+    observed = np.flatnonzero(~np.isnan(features.corrections))
+    window, lead = np.divmod(np.sort(rng.permutation(observed)[:most]), windows.horizon)
+    return features, window, lead
+
+
+def _context(windows: FilledWindows) -> np.ndarray:
     history, last, season = windows.history, windows.last, windows.season
     length = history.shape[1]
     spans = sorted(
@@ -67,14 +87,16 @@ def _context(windows: Windows) -> np.ndarray:
     for span in (1, max(season // 4, 3), max(season, 8)):
         changes.append(seasonal[:, -span:].mean(axis=1, keepdims=True))
     changes.append(np.abs(seasonal[:, -max(season, 8) :]).mean(axis=1, keepdims=True))
-    flat = (history == history.min(axis=1, keepdims=True)).mean(axis=1, keepdims=True)
-    sizes = [np.log(windows.scale), np.log(windows.spread / windows.scale), np.arcsinh(last), flat]
-    which = np.eye(windows.grid.targets)[windows.targets, 1:32]
+    share_at_floor = (history == history.min(axis=1, keepdims=True)).mean(axis=1, keepdims=True)
+    sizes = [np.log(windows.scale), np.log(windows.spread / windows.scale), np.arcsinh(last), share_at_floor]
+    which_target = np.eye(windows.grid.targets)[windows.targets, 1:32]
     moves = np.arcsinh(np.concatenate(changes, axis=1) / windows.scale)
-    return np.concatenate([moves, *sizes, np.arcsinh(windows.context), which], axis=1, dtype=np.float32)
+    return np.concatenate(
+        [moves, *sizes, np.arcsinh(windows.context), which_target], axis=1, dtype=np.float32
+    )
 
 
-def _by_lead(windows: Windows, base: np.ndarray) -> np.ndarray:
+def _by_lead(windows: FilledWindows, base: np.ndarray) -> np.ndarray:
     history, season, horizon = windows.history, windows.season, windows.problem.horizon
     length, lead = history.shape[1], np.arange(horizon)
 

@@ -49,24 +49,30 @@ class Grid:
 
     def depth(self, offsets: np.ndarray) -> np.ndarray:
         """[n, targets] how many steps end at each origin with no long gap among them."""
-        floors = [floors[np.searchsorted(floors, offsets, side="right") - 1] for floors in self._floors]
-        return np.where(np.isnan(self.values[offsets]), 0, offsets[:, None] + 1 - np.stack(floors, axis=1))
+        run_starts = [rows[np.searchsorted(rows, offsets, side="right") - 1] for rows in self._run_starts]
+        lengths = offsets[:, None] + 1 - np.stack(run_starts, axis=1)
+        return np.where(np.isnan(self.values[offsets]), 0, lengths)
 
-    def ahead(self, offsets: np.ndarray, horizon: int) -> tuple[np.ndarray, np.ndarray]:
-        """[n, horizon] the rows after each origin, held at its series' end, and whether they exist."""
-        rows = offsets[:, None] + np.arange(1, horizon + 1)
-        last = self.starts[self.series_of(offsets) + 1, None] - 1
-        return np.minimum(rows, last), rows <= last
+    def around(self, offsets: np.ndarray, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
+        """The rows from `first` to `last` steps after each origin, held within its series, and which exist."""
+        rows = offsets[:, None] + np.arange(first, last + 1)
+        series = self.series_of(offsets)[:, None]
+        held = np.clip(rows, self.starts[series], self.starts[series + 1] - 1)
+        return held, held == rows
 
-    def behind(self, offsets: np.ndarray, targets: np.ndarray, lookback: int) -> np.ndarray:
-        """[n, lookback] observed values up to each origin; NaN in gaps and before the series began."""
-        rows = offsets[:, None] + np.arange(1 - lookback, 1)
-        first = self.starts[self.series_of(offsets), None]
-        return np.where(rows >= first, self.observed[np.maximum(rows, first), targets[:, None]], np.nan)
+    def after(self, offsets: np.ndarray, targets: np.ndarray, horizon: int) -> np.ndarray:
+        """[n, horizon] what followed each origin. Filled values are NaN, so nothing is trained toward them."""
+        rows, exists = self.around(offsets, 1, horizon)
+        return np.where(exists, self.observed[rows, targets[:, None]], np.nan)
 
     @cached_property
-    def _floors(self) -> list[np.ndarray]:
-        """For each target, the rows where a window may begin at the earliest."""
+    def local_time(self) -> np.ndarray:
+        """[R]"""
+        return (self.time.dt.tz_localize(None) if self.time.dtype.kind == "M" else self.time).to_numpy()
+
+    @cached_property
+    def _run_starts(self) -> list[np.ndarray]:
+        """For each target, the first row of every unbroken run."""
         return [
             np.union1d(self.starts[:-1], np.flatnonzero(np.isnan(column)) + 1) for column in self.values.T
         ]
@@ -83,3 +89,17 @@ def fill_forward(values: np.ndarray, starts: np.ndarray, limit: int) -> np.ndarr
         return values
     series = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
     return pd.DataFrame(values).groupby(series, sort=False).ffill(limit=limit).to_numpy(values.dtype)
+
+
+def observed_ends(frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The first and the last row with an observed target, of each series that has one."""
+    seen = np.flatnonzero(frame[columns(frame.columns, "target")].notna().to_numpy().any(axis=1))
+    edges = np.searchsorted(seen, series_starts(frame))
+    has_any = edges[:-1] < edges[1:]
+    return seen[edges[:-1][has_any]], seen[edges[1:][has_any] - 1]
+
+
+def row_ranges(firsts: np.ndarray, lasts: np.ndarray) -> np.ndarray:
+    """Every row from each first to its last, in one array."""
+    lengths = lasts - firsts + 1
+    return np.arange(lengths.sum()) + np.repeat(firsts - (lengths.cumsum() - lengths), lengths)

@@ -59,9 +59,8 @@ class Scaler:
     @classmethod
     def load(cls, folder: Path) -> Self:
         encoding, table = Encoding.read(folder / "scaler.json"), pd.read_parquet(folder / "scaler.parquet")
-        offset, scale = (
-            table[[f"{part} of {n}" for n in encoding.numbers]].to_numpy() for part in ("offset", "scale")
-        )
+        offset = table[[f"offset of {label}" for label in encoding.numbers]].to_numpy()
+        scale = table[[f"scale of {label}" for label in encoding.numbers]].to_numpy()
         return cls(encoding, pd.Index(table["series"]), offset, scale)
 
     def save(self, folder: Path) -> None:
@@ -86,12 +85,10 @@ class Scaler:
                 scaled[f"{label}={category}"] = flags.astype(np.float32)
         return pd.DataFrame(scaled, index=frame.index, copy=False)
 
-    def restore(self, forecasts: np.ndarray, series: pd.Series) -> np.ndarray:
-        """[n, targets, H] back in the data's units, given each window's series."""
-        offset, scale = (
-            part[:, : forecasts.shape[1], None] for part in self._of(pd.Index(series.astype(str)))
-        )
-        return forecasts * scale + offset
+    def of_targets(self, series: pd.Series, targets: int) -> tuple[np.ndarray, np.ndarray]:
+        """[origins × targets, 1] the offset and the scale of each window, given each origin's series."""
+        offset, scale = self._of(pd.Index(series.astype(str)))
+        return offset[:, :targets].reshape(-1, 1), scale[:, :targets].reshape(-1, 1)
 
     def _of(self, series: pd.Index) -> tuple[np.ndarray, np.ndarray]:
         found = self.series.get_indexer(series)
@@ -117,4 +114,5 @@ def _fit(kind: ScalerKind, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _commonest(values: pd.Series) -> list[str]:
     counts = values.value_counts().loc[lambda counts: counts > 0]
-    return sorted(sorted(map(str, counts.index), key=lambda value: (-counts[value], value))[:MOST_CATEGORIES])
+    ranked = sorted(map(str, counts.index), key=lambda value: (-counts[value], value))
+    return sorted(ranked[:MOST_CATEGORIES])

@@ -14,12 +14,25 @@ import numpy as np
 from scipy.ndimage import convolve1d
 
 from nightcast.models.baselines import by_season
+from nightcast.models.contract import LocalModel
+from nightcast.models.forecast import Forecast
+from nightcast.models.windows import Windows
+from nightcast.schemas.plan import Problem
 
 DAMPING = 0.97
 ALPHAS = (0.05, 0.15, 0.3, 0.5, 0.75, 1.0)
 # (β, share of the window's mean slope that the trend starts with)
 TRENDS = ((0.0, 0.0), (0.0, 1.0), (0.1, 1.0))
 SEASON_MEMORY = 0.85
+SHORTEST_LOOKBACK, LONGEST_LOOKBACK = 60, 3000
+
+
+class Smoothing(LocalModel):
+    def choose_lookback(self, problem: Problem, default: int) -> int:
+        return self.lookback or int(np.clip(10 * problem.season, SHORTEST_LOOKBACK, LONGEST_LOOKBACK))
+
+    def forecast(self, windows: Windows) -> Forecast:
+        return Forecast(smoothing(windows.history, windows.horizon, windows.problem.season))
 
 
 def smoothing(windows: np.ndarray, horizon: int, season: int) -> np.ndarray:

@@ -1,22 +1,31 @@
-"""Gradient-boosted trees that correct the ridge forecast, with a row for each window and lead."""
+"""Gradient-boosted trees, by LightGBM. To forecast they correct a ridge, with a row for each window and lead."""
 
 import json
+import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, Self
 
-import lightgbm
 import numpy as np
+from pydantic import PositiveFloat
 
 from nightcast.models import worker
+from nightcast.models.classifiers import hold_out
+from nightcast.models.contract import Classifier, FitSummary, Forecaster, TrainingSet
 from nightcast.models.effort import BUDGETS
-from nightcast.models.features import Features, sample_for_features
-from nightcast.models.grid import Grid
-from nightcast.models.interface import Facts, Training
-from nightcast.models.ridge import Ridge
+from nightcast.models.features import Features, sample_pairs
+from nightcast.models.filled_windows import CentringModel, FilledWindows, forecast_filled
+from nightcast.models.forecast import Forecast
+from nightcast.models.library_settings import LibrarySettings
+from nightcast.models.ridge import FittedRidge
 from nightcast.models.windows import Windows
-from nightcast.schemas.models import ModelSpec
+from nightcast.schemas.errors import TrainingError
 from nightcast.schemas.plan import Problem
+
+if TYPE_CHECKING:
+    from lightgbm import Booster, Dataset
+    from optuna import Trial
 
 PATIENCE = 25
 # The share of the rounds that early stopping chose that is added whenever new rows are learned.
@@ -26,144 +35,186 @@ MOST_COLUMNS = 128
 PILOT_ROUNDS, PILOT_ROWS = 20, 20_000
 
 
-@dataclass
-class Trees:
-    ridge: Ridge
-    boosters: list[lightgbm.Booster]  # their outputs add up; the first is the one that was stopped early
-    facts: Facts
+class _LightGbmSettings(LibrarySettings):
+    learning_rate: PositiveFloat | None = None
 
-    @classmethod
-    def fit(cls, training: Training, spec: ModelSpec, problem: Problem, parent: Self | None) -> Self:
-        earlier = parent or cls._stopped_early(training, spec, problem)
-        ridge, boosters = Ridge.fit(training, spec, problem, earlier.ridge), list(earlier.boosters)
-        if parent and (rounds := int(TOP_UP * training.renewal * boosters[0].current_iteration())):
-            rows = _Rows(training.grid, training.everything, ridge, share=0.5 * training.renewal)
-            settings = _settings(spec, problem, len(rows.labels))
-            settings["learning_rate"] /= 2
-            dataset = rows.dataset(_most_useful(boosters[0]), parent._correct(rows.inputs))
-            boosters.append(lightgbm.train(settings, dataset, rounds))
-        params = ridge.weights.size + sum(map(count_leaves, boosters))
-        return cls(ridge, boosters, earlier.facts.model_copy(update={"params": params}))
+    def library_parameters(self) -> set[str]:
+        return {alias for aliases in _aliases().values() for alias in aliases}
 
-    @classmethod
-    def _stopped_early(cls, training: Training, spec: ModelSpec, problem: Problem) -> Self:
-        ridge = Ridge.tuned(training, spec, problem)
-        train = _Rows(training.grid, training.train, ridge, share=1.0)
-        stop = training.holdout if len(training.holdout) else training.train
-        holdout = _Rows(training.grid, stop, ridge, share=0.2)
-        rounds = BUDGETS[problem.effort].tree_rounds
+    def parameters(self, defaults: dict[str, Any]) -> dict[str, Any]:
+        """Ours, overridden by the user's. These settings give the same trees on any number of threads."""
+        repeatable = {"seed": self.seed or 0, "deterministic": True, "force_col_wise": True}
+        chosen = defaults | repeatable | {"num_threads": worker.threads, "verbosity": -1}
+        for name, value in self.library_settings.items():
+            chosen[next(main for main, aliases in _aliases().items() if name in aliases)] = value
+        return chosen | ({"learning_rate": self.learning_rate} if self.learning_rate else {})
+
+
+class Trees(CentringModel, _LightGbmSettings):
+    @property
+    def can_warm_start(self) -> bool:
+        return True
+
+    def cost(self, rows: int) -> float:
+        return 2e11
+
+    def suggest(self, trial: "Trial") -> dict[str, Any]:
+        return {"learning_rate": round(trial.suggest_float("learning_rate", 0.03, 0.4, log=True), 3)}
+
+    def fit(self, training: TrainingSet) -> Forecaster:
+        lightgbm, ridge = _lightgbm(), FittedRidge.fit_before_holdout(self, training)
+        train = _Rows(training.before_holdout, ridge, share=1.0)
+        holdout = _Rows(
+            training.holdout if len(training.holdout) else training.before_holdout, ridge, share=0.2
+        )
+        parameters = self.parameters_for(training.problem, len(train.labels))
+        rounds = parameters.pop("num_iterations")
+        columns = train.useful_columns(parameters)
         curves: dict[str, Any] = {}
-        settings = _settings(spec, problem, len(train.labels))
-        columns = train.screened(settings)
+        callbacks = [
+            lightgbm.early_stopping(PATIENCE, verbose=False),
+            lightgbm.record_evaluation(curves),
+            lambda state: worker.report_progress(0.8 * state.iteration / rounds),
+        ]
         booster = lightgbm.train(
-            settings,
+            parameters,
             train.dataset(columns),
             rounds,
             valid_sets=[holdout.dataset(columns)],
-            callbacks=[
-                lightgbm.early_stopping(PATIENCE, verbose=False),
-                lightgbm.record_evaluation(curves),
-                lambda state: worker.report_progress(0.8 * state.iteration / rounds) and None,
-            ],
+            callbacks=callbacks,
         )
-        (losses,) = curves["valid_0"].values()
-        return cls(ridge, [booster], Facts(holdout_loss=losses))
+        holdout_loss = next(iter(curves["valid_0"].values()))
+        return FittedTrees(self, ridge.warm_start(training), [booster], holdout_loss)
 
-    @classmethod
-    def load(cls, folder: Path, spec: ModelSpec, problem: Problem) -> Self:
+    def load(self, folder: Path, problem: Problem) -> Forecaster:
         stored = json.loads((folder / "trees.json").read_text())
-        boosters = [lightgbm.Booster(model_str=text) for text in stored["boosters"]]
-        return cls(Ridge.load(folder, spec, problem), boosters, Facts(holdout_loss=stored["holdout_loss"]))
+        boosters = [_lightgbm().Booster(model_str=text) for text in stored["boosters"]]
+        return FittedTrees(self, FittedRidge.load(self, folder), boosters, stored["holdout_loss"])
+
+    def parameters_for(self, problem: Problem, rows: int) -> dict[str, Any]:
+        squared = {"objective": "l2", "learning_rate": 0.05}
+        robust = {"objective": "huber", "alpha": 1.0, "metric": "l1", "learning_rate": 0.2}
+        shape = {
+            "num_iterations": BUDGETS[problem.effort].tree_rounds,
+            "num_leaves": 63,
+            "min_data_in_leaf": int(np.clip(rows // 1000, 20, 200)),
+            "feature_fraction": 0.5,
+            "max_bin": 63,
+            "boost_from_average": False,
+        }
+        return self.parameters((squared if problem.metric == "rmse" else robust) | shape)
+
+
+@dataclass
+class FittedTrees(Forecaster):
+    model: Trees
+    ridge: FittedRidge
+    boosters: list["Booster"]  # their outputs add up; the first is the one that was stopped early
+    holdout_loss: list[float]
+
+    def warm_start(self, training: TrainingSet) -> Self:
+        ridge, boosters = self.ridge.warm_start(training), list(self.boosters)
+        if rounds := int(TOP_UP * training.warm_start_fraction * boosters[0].current_iteration()):
+            rows = _Rows(training.windows, ridge, share=0.5 * training.warm_start_fraction)
+            parameters = self.model.parameters_for(training.problem, len(rows.labels))
+            parameters |= {"learning_rate": parameters["learning_rate"] / 2, "num_iterations": rounds}
+            dataset = rows.dataset(_most_useful(boosters[0]), self._corrections(rows.inputs))
+            boosters.append(_lightgbm().train(parameters, dataset))
+        return type(self)(self.model, ridge, boosters, self.holdout_loss)
 
     def save(self, folder: Path) -> None:
         self.ridge.save(folder)
         texts = [booster.model_to_string() for booster in self.boosters]
-        (folder / "trees.json").write_text(
-            json.dumps({"boosters": texts, "holdout_loss": self.facts.holdout_loss})
-        )
+        (folder / "trees.json").write_text(json.dumps({"boosters": texts, "holdout_loss": self.holdout_loss}))
 
-    def forecast(self, grid: Grid, offsets: np.ndarray) -> np.ndarray:
-        windows = Windows.at(grid, offsets, self.ridge.spec, self.ridge.problem)
-        if not len(windows):
-            return windows.spread_out(offsets, np.empty((0, 1)))
+    def summary(self) -> FitSummary:
+        params = self.ridge.weights.size + sum(map(_count_leaves, self.boosters))
+        return FitSummary(params=params, holdout_loss=self.holdout_loss)
+
+    def forecast(self, windows: Windows) -> Forecast:
+        return forecast_filled(windows, self.model, self._predict)
+
+    def _predict(self, windows: FilledWindows) -> np.ndarray:
         features = Features.of(windows, self.ridge)
-        inputs = _table(features, *np.indices(features.base.shape).reshape(2, -1))
-        return windows.spread_out(offsets, features.corrected(self._correct(inputs)))
+        return features.corrected(self._corrections(features.table(*features.every_pair)))
 
-    def _correct(self, inputs: np.ndarray) -> np.ndarray:
-        return np.sum(
-            [booster.predict(inputs, num_threads=worker.threads) for booster in self.boosters], axis=0
+    def _corrections(self, inputs: np.ndarray) -> np.ndarray:
+        outputs = [booster.predict(inputs, num_threads=worker.threads) for booster in self.boosters]
+        return np.sum(outputs, axis=0)
+
+
+class TreeClassifier(Classifier, _LightGbmSettings):
+    def fit(self, folder: Path, inputs: np.ndarray, labels: np.ndarray) -> FitSummary:
+        lightgbm = _lightgbm()
+        defaults = {
+            "objective": "multiclass",
+            "num_class": int(labels.max()) + 1,
+            "num_iterations": 600,
+            "learning_rate": 0.05,
+            "min_data_in_leaf": int(np.clip(len(labels) // 20, 2, 20)),
+            "feature_fraction": 0.8,
+        }
+        parameters = self.parameters(defaults)
+        train, held = (lightgbm.Dataset(inputs[rows], labels[rows]) for rows in hold_out(labels, self.seed))
+        stop = lightgbm.early_stopping(30, verbose=False)
+        rounds = lightgbm.train(parameters, train, valid_sets=[held], callbacks=[stop]).best_iteration
+        booster = lightgbm.train(
+            parameters | {"num_iterations": max(rounds, 1)}, lightgbm.Dataset(inputs, labels)
         )
+        (folder / "trees.txt").write_text(booster.model_to_string())
+        return FitSummary(params=_count_leaves(booster))
+
+    def probabilities(self, folder: Path, inputs: np.ndarray) -> np.ndarray:
+        return np.asarray(_lightgbm().Booster(model_str=(folder / "trees.txt").read_text()).predict(inputs))
 
 
 class _Rows:
     """A sample of the observed (window, lead) pairs."""
 
-    def __init__(self, grid: Grid, offsets: np.ndarray, ridge: Ridge, share: float) -> None:
-        spec, problem = ridge.spec, ridge.problem
-        most = int(share * BUDGETS[problem.effort].tree_rows)
-        rng = np.random.default_rng([spec.seed or 0, len(offsets)])
-        windows = sample_for_features(grid, offsets, spec, problem)
-        # A few leads of many windows teach more than every lead of a few.
-        windows = windows.thinned(most // min(problem.horizon, 10), rng)
-        features = Features.of(windows, ridge)
-        corrections = features.corrections
-        seen = np.flatnonzero(~np.isnan(corrections))
-        window, lead = np.divmod(np.sort(rng.permutation(seen)[:most]), problem.horizon)
-        self.inputs, self.labels = _table(features, window, lead), corrections[window, lead]
+    def __init__(self, windows: Windows, ridge: FittedRidge, share: float) -> None:
+        most = int(share * BUDGETS[windows.problem.effort].tree_rows)
+        features, window, lead = sample_pairs(windows, ridge.model, ridge, most)
+        self.inputs, self.labels = features.table(window, lead), features.corrections[window, lead]
         self.weights = features.importance[window, 0] ** 2
 
-    def screened(self, settings: dict[str, Any]) -> np.ndarray:
+    def useful_columns(self, parameters: dict[str, Any]) -> np.ndarray:
         """[columns] which are worth learning from."""
         if self.inputs.shape[1] <= MOST_COLUMNS:
             return np.ones(self.inputs.shape[1], bool)
-        some = slice(None, None, -(-len(self.labels) // PILOT_ROWS))
-        pilot = lightgbm.Dataset(self.inputs[some].copy(), self.labels[some], weight=self.weights[some])
-        return _most_useful(lightgbm.train(settings, pilot, PILOT_ROUNDS))
+        some = slice(None, None, math.ceil(len(self.labels) / PILOT_ROWS))
+        pilot = _lightgbm().Dataset(self.inputs[some].copy(), self.labels[some], weight=self.weights[some])
+        return _most_useful(_lightgbm().train(parameters, pilot, PILOT_ROUNDS))
 
-    def dataset(self, columns: np.ndarray, start: np.ndarray | float = 0.0) -> lightgbm.Dataset:
+    def dataset(self, columns: np.ndarray, start: np.ndarray | float = 0.0) -> "Dataset":
         """The other columns are zeroed, and LightGBM skips a constant one."""
-        weights = self.weights / self.weights.mean()
-        return lightgbm.Dataset(self.inputs * columns, self.labels - start, weight=weights)
+        inputs = self.inputs if columns.all() else self.inputs * columns
+        return _lightgbm().Dataset(inputs, self.labels - start, weight=self.weights / self.weights.mean())
 
 
-def _most_useful(booster: lightgbm.Booster) -> np.ndarray:
+def _most_useful(booster: "Booster") -> np.ndarray:
     """[columns] true for at most MOST_COLUMNS, by what their splits gained."""
-    return np.argsort(np.argsort(-booster.feature_importance("gain"), kind="stable")) < MOST_COLUMNS
+    ranks = np.argsort(np.argsort(-booster.feature_importance("gain"), kind="stable"))
+    return ranks < MOST_COLUMNS
 
 
-def _table(features: Features, window: np.ndarray, lead: np.ndarray) -> np.ndarray:
-    return np.concatenate([features.leads[window, lead], features.context[window]], axis=1)
-
-
-def count_leaves(booster: lightgbm.Booster) -> int:
+def _count_leaves(booster: "Booster") -> int:
     lines = booster.model_to_string().splitlines()
     return sum(int(line.removeprefix("num_leaves=")) for line in lines if line.startswith("num_leaves="))
 
 
-def _settings(spec: ModelSpec, problem: Problem, rows: int) -> dict[str, Any]:
-    loss = (
-        {"objective": "l2"}
-        if problem.metric == "rmse"
-        else {"objective": "huber", "alpha": 1.0, "metric": "l1"}
-    )
-    return loss | {
-        "learning_rate": spec.learning_rate or (0.05 if problem.metric == "rmse" else 0.2),
-        "num_leaves": 63,
-        "min_data_in_leaf": int(np.clip(rows // 1000, 20, 200)),
-        "feature_fraction": 0.5,
-        "max_bin": 63,
-        "boost_from_average": False,
-        **repeatable(spec),
-    }
+def _aliases() -> dict[str, list[str]]:
+    """Every spelling of each of LightGBM's parameters, by its main name."""
+    return _lightgbm().basic._ConfigAliases._get_all_param_aliases()
 
 
-def repeatable(spec: ModelSpec) -> dict[str, Any]:
-    """The settings under which LightGBM gives the same trees on any number of threads."""
-    return {
-        "seed": spec.seed or 0,
-        "deterministic": True,
-        "force_col_wise": True,
-        "num_threads": worker.threads,
-        "verbosity": -1,
-    }
+def _lightgbm() -> ModuleType:
+    """On first use: it takes a second, and fails on a machine that has no OpenMP."""
+    try:
+        import lightgbm
+    except OSError as error:
+        cause = str(error).splitlines()[0]
+        raise TrainingError(
+            f"LightGBM could not be loaded ({cause}). It needs OpenMP: `brew install libomp` on macOS, "
+            "or `apt install libgomp1` on Linux"
+        ) from None
+    return lightgbm

@@ -3,5 +3,12 @@
 import os
 from collections.abc import Callable
 
+
+def _ignore(fraction: float) -> None:
+    """By default nobody listens."""
+
+
 threads: int = os.cpu_count() or 1
-report_progress: Callable[[float], object] = float  # takes the fraction done; by default nobody listens
+report_progress: Callable[[float], None] = _ignore
+# False in a caller's own process, whose libraries keep the settings that the caller gave them.
+owns_process = False

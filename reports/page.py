@@ -12,7 +12,7 @@ from nightcast.reports.forecasting import describe_forecast
 from nightcast.reports.gallery import Gallery
 from nightcast.reports.published import Published
 from nightcast.reports.tables import COLUMNS, tabulate
-from nightcast.schemas.models import BASELINES
+from nightcast.schemas.models import BASELINES, MAJORITY
 from nightcast.store.results import leaderboard
 
 MOST_LOSS_PLOTS = 6
@@ -24,7 +24,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters.update(number=formats.number, moments=formats.moments, counted=formats.counted)
-_TEMPLATES.globals.update(tabulate=tabulate, COLUMNS=COLUMNS, BASELINES=BASELINES)
+_TEMPLATES.globals.update(tabulate=tabulate, COLUMNS=COLUMNS, BASELINES=(*BASELINES, MAJORITY))
 
 
 def write_report(folder: Path, history: Path | None) -> None:

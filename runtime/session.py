@@ -1,5 +1,6 @@
 """What the studies of one command share: the artifacts folder, the worker processes and Prefect."""
 
+import functools
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -10,7 +11,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from nightcast.runtime.connection import connect_to_prefect, prepare_prefect
 from nightcast.schemas.errors import InputError
-from nightcast.schemas.models import LOCAL, NETWORKS
 from nightcast.schemas.study import Study
 from nightcast.store.cache import Cache
 from nightcast.store.runs import StudyFolder
@@ -18,7 +18,7 @@ from nightcast.store.runs import StudyFolder
 if TYPE_CHECKING:
     from prefect.task_runners import TaskRunner
 
-    from nightcast.runtime.work import Work
+    from nightcast.runtime.runner import StepRunner
     from nightcast.runtime.workers import Workers
 
 T = TypeVar("T")
@@ -48,15 +48,13 @@ class Session:
         self.artifacts = artifacts_folder(artifacts)
         self.cache = Cache(self.artifacts / "cache")
         self.refresh = refresh
-        self.warnings: list[str] = []  # for the user, about the command as a whole
-        self.expects_networks = True  # if not, a worker imports TensorFlow only once it needs it
         self.listener: Listener = listener or (lambda study, step, fraction: None)
         self._studies, self._count = studies, workers
         self._workers: Workers | None = None
         self._starting = threading.RLock()
 
     def folder(self, study: Study) -> StudyFolder:
-        return StudyFolder(self.artifacts / study.name)
+        return study_folder(study, self.artifacts)
 
     @contextmanager
     def open(self) -> Iterator["Session"]:
@@ -69,45 +67,73 @@ class Session:
         if self._workers:
             self.cache.prune()
 
-    def workers(self) -> "Workers":
-        with self._starting:
-            if self._workers is None:
-                from nightcast.runtime.workers import Workers, cpu_count
+    @contextmanager
+    def starting(self, study: Study, preload: bool = True) -> Iterator[None]:
+        """Start the workers and Prefect. They go on starting while the body imports what the flow needs.
 
-                local = [study for study in self._studies if not study.dask]
-                kinds = [kind for study in local for kind in _learned_kinds(study)]
-                preload = ["nightcast.tasks.train", "nightcast.tasks.forecast"]
-                if self.expects_networks and any(kind in NETWORKS for kind in kinds):
-                    preload.append("nightcast.models.networks.trainer")
-                self._workers = Workers(self._count or max(1, min(cpu_count(), len(kinds))), preload)
-            return self._workers
-
-    def flow(self, name: str, study: Study, body: Callable[["Work"], T]) -> T:
-        """Call `body` inside a Prefect flow run: the caller's own, if it is in one."""
+        Without `preload`, a worker imports TensorFlow only once it needs it.
+        """
         with self._starting:
-            self.workers()  # first, so that their imports overlap with Prefect's start
+            from nightcast.models.kinds import check_models
+
+            check_models(study)
             if not inside_flow():
                 prepare_prefect()
+            self._start_workers(preload)
+            yield
+
+    def flow(self, name: str, study: Study, body: Callable[["StepRunner"], T]) -> T:
+        """Call `body` inside a Prefect flow run: the caller's own, if it is in one."""
+        with self._starting:
             from prefect import flow
 
-            # The steps' libraries load while the server starts.
-            from nightcast.flows import fitting  # noqa: F401
-            from nightcast.runtime.work import Work
+            from nightcast.runtime.prefect_runner import PrefectRunner
+
+            workers = self._start_workers(preload=False)
+        warnings: list[str] = []
 
         def run() -> T:
-            with _task_runner(study) as runner:
+            on_progress = functools.partial(self.listener, study.name)
+            with _task_runner(study) as tasks:
+                steps = PrefectRunner(
+                    f"{name} {study.name}",
+                    tasks,
+                    self.cache,
+                    workers,
+                    on_progress,
+                    self.refresh,
+                    bool(study.dask),
+                )
+                steps.warnings += warnings
                 try:
-                    return body(Work(self, study.name, name, runner, remote=bool(study.dask)))
+                    return body(steps)
                 except KeyboardInterrupt:
-                    self.workers().close()  # or the runner would wait for them
+                    workers.close()  # or the task runner would wait for them
                     raise
 
         if inside_flow():
             return run()
-        with connect_to_prefect() as warnings, ExitStack() as stack:
-            self.warnings.extend(warning for warning in warnings if warning not in self.warnings)
+        with connect_to_prefect() as found, ExitStack() as stack:
+            warnings += found
             stack.callback(_body.reset, _body.set(run))
             return flow(name=name, flow_run_name=study.name, persist_result=False)(_call_body)()
+
+    def _start_workers(self, preload: bool) -> "Workers":
+        from nightcast.models.defaults import likely_learners
+        from nightcast.runtime.workers import Workers, cpu_count
+
+        if self._workers is None:
+            learners = [
+                model for study in self._studies if not study.dask for model in likely_learners(study)
+            ]
+            slow_imports = (
+                sorted({module for model in learners for module in model.slow_imports}) if preload else []
+            )
+            count = self._count or max(1, min(cpu_count(), len(learners)))
+            self._workers = Workers(
+                count, ["nightcast.tasks.train", "nightcast.tasks.forecast", *slow_imports]
+            )
+        return self._workers
 
 
 def _call_body() -> Any:
@@ -130,12 +156,6 @@ def inside_flow() -> bool:
     context = sys.modules.get("prefect.context")
     flow_run = getattr(context, "FlowRunContext", None)
     return flow_run is not None and flow_run.get() is not None
-
-
-def _learned_kinds(study: Study) -> list[str]:
-    if study.models is None:
-        return ["ridge", "trees"] if study.effort == "low" else ["ridge", "trees", "mlp", "gru"]
-    return [spec.kind for spec in study.models.values() if spec.kind not in LOCAL]
 
 
 def _task_runner(study: Study) -> "TaskRunner[Any]":

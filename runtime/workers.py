@@ -72,6 +72,7 @@ class Workers:
         settings = {
             "OMP_NUM_THREADS": str(self._threads),
             "OPENBLAS_NUM_THREADS": "1",
+            "KERAS_BACKEND": "tensorflow",  # whatever keras.json says
             # TensorFlow never frees compiled programs, so loky replaces a worker that has grown this much.
             "LOKY_MAX_MEMORY_LEAK_SIZE": "1e9",
             **KEEP_BUFFERS,
@@ -102,7 +103,7 @@ class Workers:
 
 
 def _prepare(parent: int, threads: int) -> None:
-    worker.threads = threads
+    worker.threads, worker.owns_process = threads, True
     collect_seldom()
     # Out of the terminal's process group, so that Ctrl-C reaches the parent alone.
     os.setpgrp()
@@ -127,5 +128,9 @@ def _import(modules: Sequence[str]) -> None:
 
 def _run(progress: Path, function: Callable[..., T], *args: Any) -> T:
     with progress.open("ab", buffering=0) as file:
-        worker.report_progress = lambda fraction: file.write(bytes([int(100 * fraction)]))
+
+        def report_progress(fraction: float) -> None:
+            file.write(bytes([int(100 * fraction)]))
+
+        worker.report_progress = report_progress
         return function(*args)

@@ -1,5 +1,7 @@
 """The errors that Nightcast explains without a traceback."""
 
+import errno
+
 
 class NightcastError(Exception):
     """A failure whose message is written for the user."""
@@ -20,3 +22,8 @@ class TrainingError(NightcastError):
 def cause_of(error: object) -> str:
     """Nightcast's own messages stand alone; any other needs its type to make sense."""
     return str(error) if isinstance(error, NightcastError) else f"{type(error).__name__}: {error}"
+
+
+def is_disk_fault(error: object) -> bool:
+    """Whether the disk failed, which stops the run. Any other error in a model's step is that model's."""
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EIO)

@@ -14,7 +14,8 @@ from ruamel.yaml import YAML, YAMLError
 
 from nightcast.schemas.data import DataSpec
 from nightcast.schemas.errors import InputError
-from nightcast.schemas.study import Study, name_models
+from nightcast.schemas.models import name_models
+from nightcast.schemas.study import Study
 from nightcast.schemas.urls import without_secrets
 
 MAX_STUDY_BYTES = 1_000_000
@@ -29,7 +30,7 @@ def load_study(source: StudySource, overrides: Overrides = (), data_dir: str | P
     settings, folder, label = _gather(source, overrides, data_dir)
     settings.setdefault("name", _default_name(source, settings))
     study = _check(Study, settings, label)
-    return study.model_copy(update={"data": study.data.rooted(folder)})
+    return study.rooted(folder, Path(str(source)).absolute().parent if is_study_file(source) else Path.cwd())
 
 
 def load_data(
@@ -72,7 +73,7 @@ def _gather(
 ) -> tuple[dict[str, Any], Path, str]:
     folder, label = Path.cwd(), "the study"
     if isinstance(source, Study):
-        settings = source.model_dump(exclude_unset=True)
+        settings = source.model_dump(exclude_unset=True) | {"models": name_models(source.models)}
     elif isinstance(source, Mapping):
         settings = copy.deepcopy(dict(source))
     elif is_study_file(source):
@@ -136,12 +137,18 @@ def _check(model: type[M], settings: dict[str, Any], label: str) -> M:
     try:
         return model.model_validate(settings)
     except ValidationError as error:
-        known = dict(setting_keys(model))
-        problems: dict[str, str] = {}
-        for details in error.errors():
-            # A union reports once for each of its members.
-            problems.setdefault(*_explain(details, known))
-        raise InputError("\n".join(f"{label}: {problem}" for problem in problems.values())) from None
+        problems = explain_errors(error, model)
+        raise InputError("\n".join(f"{label}: {problem}" for problem in problems)) from None
+
+
+def explain_errors(error: ValidationError, section: type[BaseModel], prefix: str = "") -> list[str]:
+    """A sentence for each wrong setting of a section, whose keys all start with `prefix`."""
+    known = dict(setting_keys(section, prefix))
+    problems: dict[str, str] = {}
+    for details in error.errors():
+        # A union reports once for each of its members.
+        problems.setdefault(*_explain(details, known, prefix))
+    return list(problems.values())
 
 
 def setting_keys(model: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, str]]:
@@ -159,8 +166,8 @@ def setting_keys(model: type[BaseModel], prefix: str = "") -> Iterator[tuple[str
             yield from setting_keys(section, f"{prefix}{key}.{'NAME.' if key == 'models' else ''}")
 
 
-def _explain(details: ErrorDetails, known: dict[str, str]) -> tuple[str, str]:
-    location = [str(part) for part in details["loc"]]
+def _explain(details: ErrorDetails, known: dict[str, str], prefix: str) -> tuple[str, str]:
+    location = [*prefix.split(".")[:-1], *map(str, details["loc"])]
     if details["type"] == "extra_forbidden":
         key = ".".join(location)
         nearest = difflib.get_close_matches(location[-1], set(known.values()), n=1, cutoff=0.6)
@@ -168,12 +175,12 @@ def _explain(details: ErrorDetails, known: dict[str, str]) -> tuple[str, str]:
         paths.sort(key=lambda path: -difflib.SequenceMatcher(None, path, key).ratio())
         if not paths:
             return key, f'unknown setting "{key}". Remove it; docs/study-file.md lists the settings.'
-        path = paths[0].replace("NAME", location[1]) if location[0] == "models" and location[1:] else paths[0]
-        return key, f'unknown setting "{key}". Did you mean "{path}"?'
+        return key, f'unknown setting "{key}". Did you mean "{paths[0]}"?'
     key = ".".join(part for part in location if part not in ("int", "float", "str") and "[" not in part)
     if details["type"] == "missing":
         return key, f'"{key}" is required. Add it{", or pass --target" if key.endswith("target") else ""}.'
     message = details["msg"].removeprefix("Value error, ")
     if details["type"] != "value_error" and "://" not in (given := reprlib.repr(details["input"])):
         message += f", not {given}"
-    return key, f"{key}: {message}." if key else f"{message}."
+    sentence = message if message.endswith("?") else f"{message}."
+    return key, f"{key}: {sentence}" if key else sentence

@@ -1,61 +1,117 @@
-"""The `models` section of a study file."""
+"""The `models` section of a study file. What a kind's settings mean is for `nightcast.models` to say."""
 
-from typing import Annotated, Literal, Self, get_args
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import BaseModel, ConfigDict, ModelWrapValidatorHandler, PrivateAttr, model_validator
+from pydantic_core import PydanticSerializationError, to_jsonable_python
 
-from nightcast.schemas.base import OneOrMany, Settings
-
-NetworkKind = Literal["mlp", "rnn", "lstm", "gru", "cnn", "cnn_rnn"]
-BaselineKind = Literal["naive", "seasonal_naive", "majority"]
-Kind = Literal[BaselineKind, "smoothing", "ridge", "logistic", "trees", NetworkKind]
 Effort = Literal["low", "medium", "high"]
 
-NETWORKS: tuple[str, ...] = get_args(NetworkKind)
-BASELINES: tuple[str, ...] = get_args(BaselineKind)
-# These work from the window alone, in the data's units, so there is nothing to scale or to learn.
-LOCAL: tuple[str, ...] = ("naive", "seasonal_naive", "smoothing")
+# Reserved names on a leaderboard.
+BASELINES = ("naive", "seasonal_naive")
+MAJORITY = "majority"
 ENSEMBLE = "ensemble"
+# In a study's `models`, this stands for all the default models.
+AUTO = "auto"
 
-PLAIN_EPOCHS = 20
-PLAIN_BATCH_SIZE = 32
+
+@dataclass(frozen=True)
+class UserCode:
+    """Where a user's own model comes from. It is never stored, so only a study can supply it."""
+
+    name: str  # MODULE:NAME
+    folder: Path | None = None  # searched before the installed packages
+    given: Any = None  # the object itself, where a Python caller passed one
+
+    @classmethod
+    def of(cls, given: Any) -> Self:
+        named = given if inspect.isclass(given) or inspect.isfunction(given) else type(given)
+        return cls(f"{named.__module__}:{named.__qualname__}", given=given)
 
 
-class ModelSpec(Settings):
-    """One model's settings. What is left as None is chosen by the model's recipe."""
+class ModelSpec(BaseModel):
+    """A kind of model, and its settings as the study wrote them."""
 
-    kind: Kind
-    lookback: PositiveInt | None = None
-    seed: int | None = Field(default=None, ge=0, lt=2**31)
-    learning_rate: PositiveFloat | None = None
-    use_known: bool = True
+    model_config = ConfigDict(extra="allow", frozen=True)
 
-    recipe: Literal["auto", "plain"] = "auto"
-    units: Annotated[tuple[PositiveInt, ...], OneOrMany] = ()
-    activation: Literal["tanh", "relu", "sigmoid", "elu", "selu", "gelu", "silu", "linear"] | None = None
-    dropout: float | None = Field(default=None, ge=0, lt=1)
-    bidirectional: bool = False
-    flatten: bool = False
-    filters: PositiveInt = 32
-    kernel_size: PositiveInt = 3
-    cell: Literal["rnn", "lstm", "gru"] = "lstm"
-    optimizer: Literal["adam", "adamw", "rmsprop", "sgd", "nadam", "adagrad"] = "adam"
-    loss: Literal["mse", "mae", "huber"] | None = None
-    epochs: PositiveInt | None = None
-    batch_size: PositiveInt | None = None
+    kind: str
+    _code: UserCode | None = PrivateAttr(default=None)
 
-    @model_validator(mode="after")
-    def _refuse_settings_without_effect(self) -> Self:
-        if self.kind in NETWORKS:
+    @model_validator(mode="wrap")
+    @classmethod
+    def _separate_code_from_settings(cls, written: Any, handler: ModelWrapValidatorHandler[Self]) -> Self:
+        if not isinstance(written, dict) or isinstance(
+            kind := written.get("kind"), int | float | list | None
+        ):
+            return handler(written)
+        code = kind if isinstance(kind, UserCode) else None
+        if not isinstance(kind, str | UserCode):
+            code = UserCode.of(kind)
+        try:
+            spec = handler(to_jsonable_python(written | {"kind": code.name if code else kind}))
+        except PydanticSerializationError:
+            raise ValueError(
+                "a setting is not a number, text or a list. Pass the whole object as the model"
+            ) from None
+        spec._code = code
+        return spec
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+    @property
+    def code(self) -> UserCode | None:
+        return self._code
+
+    @property
+    def is_users(self) -> bool:
+        return ":" in self.kind
+
+    def as_written(self) -> dict[str, Any]:
+        """A mapping that validates to this spec again, with its code."""
+        return {"kind": self._code or self.kind, **self.settings}
+
+    def with_settings(self, **changes: Any) -> Self:
+        return self.model_validate(self.as_written() | changes)
+
+    def with_code(self, code: UserCode | None) -> Self:
+        return self.with_settings(kind=code or self.kind)
+
+    def rooted(self, folder: Path) -> Self:
+        """The same spec, allowed to import the module that it names, from `folder` first."""
+        if not self.is_users:
             return self
-        allowed = {"kind", "lookback", "seed", "use_known"}
-        if self.kind == "trees":
-            allowed.add("learning_rate")
-        for key, field in type(self).model_fields.items():
-            if key not in allowed and getattr(self, key) != field.default:
-                raise ValueError(f'"{key}" is a setting of networks, not of {self.kind}. Remove it')
-        return self
+        return self.with_code(replace(self._code or UserCode(self.kind), folder=folder))
 
-    def seeded(self, seed: int) -> Self:
-        """With the study's seed, unless it has its own."""
-        return self.model_copy(update={"seed": seed}) if self.seed is None else self
+
+def name_models(models: Any) -> Any:
+    """Turn every short form of `models` into a mapping of names to settings; `auto` alone gives None."""
+    if models == AUTO:
+        return None
+    if isinstance(models, str):
+        models = [models]
+    if isinstance(models, list | tuple):
+        named: dict[str, Any] = {}
+        for entry in models:
+            if isinstance(entry, dict):
+                named |= entry
+            else:
+                kind = entry if isinstance(entry, str | int | float) else UserCode.of(entry).name
+                named[str(kind).rpartition(":")[2].rpartition(".")[2]] = entry
+        models = named
+    if not isinstance(models, Mapping):
+        return models
+    return {name: _as_settings(name, entry) for name, entry in models.items()}
+
+
+def _as_settings(name: str, entry: Any) -> dict[str, Any]:
+    if isinstance(entry, ModelSpec):
+        return entry.as_written()
+    if isinstance(entry, dict | None):
+        return {"kind": name} | (entry or {})
+    return {"kind": entry}

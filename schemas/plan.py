@@ -3,11 +3,12 @@
 from typing import Literal, Self
 
 from nightcast.schemas.base import Document, Settings
-from nightcast.schemas.models import LOCAL, Effort, ModelSpec
+from nightcast.schemas.models import Effort, ModelSpec
 from nightcast.schemas.reading import Note
-from nightcast.schemas.study import Metric, ScalerKind, SplitSpec, Study
+from nightcast.schemas.study import Metric, SplitSpec, Study
 
 Cycle = Literal["day", "week", "year"]
+PeriodName = Literal["train", "validation", "test"]
 
 
 class PlanSettings(Settings):
@@ -27,9 +28,8 @@ class PlanSettings(Settings):
 
     @classmethod
     def of(cls, study: Study) -> Self:
-        return cls(
-            **{key: getattr(study.data if key == "max_gap" else study, key) for key in cls.model_fields}
-        )
+        shared = {key: getattr(study, key) for key in cls.model_fields if key != "max_gap"}
+        return cls(**shared, max_gap=study.data.max_gap)
 
 
 class Problem(Settings):
@@ -70,9 +70,8 @@ class Plan(Document):
     ensemble: bool
     notes: list[Note]
 
-
-def scaler_for(spec: ModelSpec, chosen: ScalerKind) -> ScalerKind:
-    """The study's scaler serves plain networks. The rest centre each window, for which they need z-scores."""
-    if spec.kind in LOCAL:
-        return "none"
-    return chosen if spec.recipe == "plain" else "standard"
+    @property
+    def periods(self) -> dict[PeriodName, Period]:
+        if self.validation is None:
+            return {"train": self.train, "test": self.test}
+        return {"train": self.train, "validation": self.validation, "test": self.test}

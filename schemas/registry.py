@@ -5,19 +5,19 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict, Field
 
 from nightcast.schemas.base import Document
 from nightcast.schemas.errors import InputError
 from nightcast.schemas.layout import Layout
 from nightcast.schemas.plan import Problem
 
-FORMAT = 1
+FORMAT = 2
 
 # full: every model is backtested and one selected. warm: the champion's models go on learning.
 # cold: the champion's models start again.
-Training = Literal["full", "warm", "cold"]
-Factors = dict[str, dict[str, float]]  # by panel column, then series
+RefitKind = Literal["full", "warm", "cold"]
+ScaleFactors = dict[str, dict[str, float]]  # by panel column, then series
 
 
 def timestamp() -> str:
@@ -44,7 +44,7 @@ class Version(Record):
     name: str
     created: str
     model: str
-    training: Training
+    training: RefitKind
     parent: str | None = None
     warm_starts: int = 0  # since its models last started from nothing
     learns: bool  # false for baselines and smoothing
@@ -107,11 +107,13 @@ class Periods(BaseModel):
 
 class Rescaling(BaseModel):
     versions: int  # the versions up to this number learned the values as they were before
-    factors: Factors
+    factors: ScaleFactors
 
 
 class State(Record):
-    """All that one night hands to the next, besides its rows and its ledger."""
+    """All that one night hands to the next, besides its rows and ledger. Only a `Journal` makes a new one."""
+
+    model_config = ConfigDict(frozen=True, validate_by_name=True, serialize_by_alias=True)
 
     identity: Identity
     layout: Layout
@@ -129,7 +131,7 @@ class State(Record):
     periods: Periods | None = None
     nights_since_full: int = 0
     rows_at_full: int = 0
-    owed: Training | None = None  # what failed, and is to be tried again
+    pending_retry: RefitKind | None = Field(default=None, alias="owed")  # the training that failed
 
     issued: int = 0  # the number of the live forecast's record
     start: int = 0  # the first observed step
@@ -140,28 +142,15 @@ class State(Record):
     drift: Drift = Drift()
     history: list[Event] = []
 
-    def note(self, event: str, version: str, reason: str) -> None:
-        self.history.append(Event(time=timestamp(), event=event, version=version, reason=reason))
-
-    def crown(self, version: str, reason: str) -> None:
-        if self.champion:
-            self.earlier.append(self.champion)
-        self.champion, self.challenger = version, None
-        self.note("promoted", version, reason)
-
-    def dismiss(self, reason: str) -> None:
-        if self.challenger:
-            self.note("rejected", self.challenger, reason)
-        self.challenger = None
-
-    def factors_for(self, version: str) -> Factors:
+    def factors_for(self, version: str) -> ScaleFactors:
         """What the data has been multiplied by since a version was trained."""
-        total: Factors = {}
+        total: ScaleFactors = {}
         for rescaling in self.rescalings:
             if version_number(version) <= rescaling.versions:
                 for label, factors in rescaling.factors.items():
-                    own = total.setdefault(label, {})
-                    own |= {series: own.get(series, 1.0) * factor for series, factor in factors.items()}
+                    by_series = total.setdefault(label, {})
+                    for series, factor in factors.items():
+                        by_series[series] = by_series.get(series, 1.0) * factor
         return total
 
 

@@ -2,19 +2,21 @@
 
 import re
 from datetime import date
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from nightcast.schemas.base import Settings
 from nightcast.schemas.data import DataSpec
-from nightcast.schemas.models import BASELINES, ENSEMBLE, LOCAL, Effort, ModelSpec
+from nightcast.schemas.models import ENSEMBLE, Effort, ModelSpec, name_models
 from nightcast.schemas.nightly import NightlySpec
 
 Metric = Literal["mase", "mae", "rmse", "smape"]
 ScalerKind = Literal["minmax", "standard", "robust", "none"]
 
 MAX_HORIZON = 10_000
+MAX_LOOKBACK = 100_000
 _NAME = re.compile(r"\w[\w .+()-]{0,79}")
 _DatesAsText = BeforeValidator(lambda value: value.isoformat() if isinstance(value, date) else value)
 
@@ -47,8 +49,8 @@ class Study(Settings):
     data: DataSpec
     split: SplitSpec = SplitSpec()
     horizon: int | str = 1
-    lookback: PositiveInt | None = None
-    season: PositiveInt | None = None
+    lookback: PositiveInt | None = Field(default=None, le=MAX_LOOKBACK)
+    season: PositiveInt | None = Field(default=None, le=MAX_LOOKBACK)
     holidays: str | None = None
     refit: bool = True
     scaler: ScalerKind = "minmax"
@@ -56,6 +58,7 @@ class Study(Settings):
     effort: Effort = "medium"
     seed: int = Field(default=0, ge=0, lt=2**31)
     models: dict[str, ModelSpec] | None = None  # None: `auto`
+    code_dir: str | None = None
     ensemble: bool | None = None
     nightly: NightlySpec = NightlySpec()
     dask: str | None = None
@@ -72,13 +75,18 @@ class Study(Settings):
     @field_validator("models", mode="before")
     @classmethod
     def _spell_out_models(cls, models: Any) -> Any:
-        named = name_models(models)
-        if not isinstance(named, dict):
-            return named
-        return {
-            name: {"kind": name} | (spec or {}) if isinstance(spec, dict | None) else spec
-            for name, spec in named.items()
-        }
+        return name_models(models)
+
+    @field_validator("horizon")
+    @classmethod
+    def _check_horizon(cls, horizon: int | str) -> int | str:
+        """A duration's steps are known only with the calendar, but no calendar has a step over a year."""
+        length = re.match(r"\s*-?[\d.]+", str(horizon))
+        is_count = isinstance(horizon, int) or horizon.isdecimal()
+        in_years = re.search(r"[\d ]y", str(horizon).lower())
+        if length and (is_count or in_years) and not 0 < float(length[0]) <= MAX_HORIZON:
+            raise ValueError(f"it must be from 1 to {MAX_HORIZON:,} steps, not {horizon}")
+        return horizon
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
@@ -88,26 +96,21 @@ class Study(Settings):
             raise ValueError("data.test_path and split.test both set the test period. Remove one")
         if self.task == "classify" and len(self.data.target) > 1:
             raise ValueError("classification takes one data.target")
-        foreign = (*LOCAL, "ridge", "rnn", "lstm", "gru", "cnn", "cnn_rnn")
-        for name, spec in (self.models or {}).items():
-            if not _NAME.fullmatch(name) or name == ENSEMBLE or (name in BASELINES and name != spec.kind):
+        for name in self.models or {}:
+            if not _NAME.fullmatch(name) or name == ENSEMBLE:
                 raise ValueError(f'models: "{name}" is reserved or is not a plain name. Rename the model')
-            if spec.kind in (foreign if self.task == "classify" else ("majority", "logistic")):
-                raise ValueError(
-                    f'models.{name}: a {spec.kind} model cannot be used with "task: {self.task}"'
-                )
         return self
 
+    @property
+    def user_models(self) -> dict[str, ModelSpec]:
+        """The models whose code is the user's. A stored model may import these, and no others."""
+        return {name: spec for name, spec in (self.models or {}).items() if spec.is_users}
 
-def name_models(models: Any) -> Any:
-    """Turn the short forms of `models` (`auto`, a name, a list) into None or a mapping by name."""
-    if models == "auto":
-        return None
-    if isinstance(models, str):
-        models = [models]
-    if isinstance(models, list | tuple):
-        named: dict[str, Any] = {}
-        for entry in models:
-            named |= entry if isinstance(entry, dict) else {str(entry): {}}
-        return named
-    return models
+    def rooted(self, data_folder: Path, study_folder: Path) -> Self:
+        """The same study with every relative path made absolute."""
+        changes: dict[str, Any] = {"data": self.data.rooted(data_folder)}
+        if self.models and self.user_models:
+            folder = study_folder / Path(self.code_dir or "").expanduser()
+            models = {name: spec.rooted(folder) for name, spec in self.models.items()}
+            changes |= {"code_dir": str(folder), "models": models}
+        return self.model_copy(update=changes)

@@ -1,6 +1,6 @@
 """The content-addressed cache on disk.
 
-steps/KEY/files/   what a step wrote, with its digest in steps/KEY/digest
+steps/KEY/DIGEST/  what a step wrote; steps/KEY/digest names the latest
 results/KEY        Prefect's record of the task's result
 uses/LOG/RUN       a line for each step of a run: its label, its key and what the key was made of
 """
@@ -8,15 +8,16 @@ uses/LOG/RUN       a line for each step of a run: its label, its key and what th
 import json
 import os
 import time
+import uuid
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nightcast.store.files import atomic_write, remove
+from nightcast.store.files import DISK_FULL, atomic_write, remove
 from nightcast.store.locks import lock
-from nightcast.store.refs import Ref
+from nightcast.store.refs import Ref, Written
 
 DEFAULT_GIGABYTES = 10.0
 RUNS_KEPT = 8
@@ -38,29 +39,38 @@ class Cache:
         """Keep `prune` away for as long as this is held."""
         return lock(self.root / "lock", shared=True)
 
-    def ref(self, key: str) -> Ref:
-        entry = self.root / "steps" / key
-        return Ref(entry / "files", (entry / "digest").read_text(errors="replace"))
+    def find(self, key: str) -> Written:
+        digest = (self.root / "steps" / key / "digest").read_text(errors="replace")
+        return Written(self.root / "steps" / key / digest, digest)
 
     def holds(self, key: str) -> bool:
         try:
-            return self.ref(key).is_intact()
-        except OSError:
+            return _is_intact(self.find(key))
+        except (OSError, ValueError):
             return False
 
-    def forget(self, key: str) -> None:
-        remove(self.results / key)
-        remove(self.root / "steps" / key)
-
     def store(self, key: str, write: Callable[[Path], Ref]) -> None:
+        """What the key held before stays until `prune`, since another run may be reading it."""
+        entry = self.root / "steps" / key
+        draft = entry / f".draft-{uuid.uuid4().hex}"
         try:
-            with atomic_write(self.root / "steps" / key) as draft:
-                digest = write(draft / "files").digest
-                (draft / "digest").write_text(digest)
-        except OSError:
-            # Another run may have stored the same step first, and may be reading it now.
-            if not self.holds(key):
-                raise
+            digest = write(draft).digest
+            stored = Written(entry / digest, digest)
+            if stored.folder.exists() and not _is_intact(stored):
+                remove(stored.folder)
+            try:
+                draft.rename(stored.folder)
+            except OSError:
+                if not _is_intact(stored):  # if it is, an earlier or another run wrote the same files
+                    raise
+        except OSError as error:
+            if error.errno in DISK_FULL and error.filename is None:
+                error.filename = str(entry)
+            raise
+        finally:
+            remove(draft)
+        with atomic_write(entry / "digest") as pointer:
+            pointer.write_text(digest)
 
     def open_log(self, name: str) -> Path:
         """Start the record of one run's steps; runs that share a name are compared with each other."""
@@ -81,6 +91,7 @@ class Cache:
             logs = sorted(self.root.glob("uses/*/*"), key=lambda log: log.name, reverse=True)
             kept = set()
             for key in dict.fromkeys(use["key"] for log in logs for use in read_log(log)):
+                self._remove_superseded(key)
                 room -= sum(path.stat().st_size for path in (self.root / "steps" / key).rglob("*"))
                 if room >= 0:
                     kept.add(key)
@@ -88,6 +99,17 @@ class Cache:
                 if path.name not in kept:
                     remove(path)
             remove(self.downloads)
+
+    def _remove_superseded(self, key: str) -> None:
+        with suppress(OSError):  # a step that failed has stored nothing
+            latest = self.find(key).folder
+            for path in latest.parent.iterdir():
+                if path.is_dir() and path != latest:
+                    remove(path)
+
+
+def _is_intact(written: Written) -> bool:
+    return written.folder.is_dir() and Ref.of(written.folder).digest == written.digest
 
 
 def append_log(log: Path, use: dict[str, Any]) -> None:

@@ -1,73 +1,153 @@
-"""Digests of Nightcast's own code and of the libraries under it."""
+"""Digests of the source that a module reaches by import, and the versions of the libraries under it."""
 
+import ast
 import functools
+import importlib.util
 import re
 import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
 
 from nightcast.store.files import digest_file, digest_value
 
 ROOT = Path(__file__).parents[1]
-FOLDERS = ("flows", "models", "reading", "reports", "runtime", "schemas", "store", "tasks")
-
-# Imports inside functions count too. A pattern, because parsing would slow the answer to an unchanged run.
-_IMPORT = re.compile(r"^\s*(?:from ([\w.]+) import (\([^)]*\)|.+)|import ([\w.]+))", re.MULTILINE)
+# The folders that a run's results can depend on.
+FOLDERS = (
+    "evaluation",
+    "flows",
+    "models",
+    "nightly",
+    "reading",
+    "reports",
+    "runtime",
+    "schemas",
+    "store",
+    "tasks",
+)
 _DISTRIBUTIONS = {"sklearn": "scikit-learn", "ruamel": "ruamel.yaml"}
 
 
-@functools.cache
-def fingerprint(module: str) -> dict[str, dict[str, str]]:
-    """The digest of every Nightcast module that `module` reaches by import, and their libraries' versions."""
-    code: dict[str, str] = {}
-    libraries: set[str] = set()
-    waiting = [module]
-    while waiting:
-        name = waiting.pop()
-        if not name.startswith("nightcast."):
-            libraries.add(name.partition(".")[0])
-        elif name not in code and (path := _source_of(name)):
-            code[name] = digest_file(path)
-            waiting += _imports(path)
-    return {"code": code, "libraries": _versions(libraries)}
+@dataclass(frozen=True)
+class Fingerprint:
+    code: dict[str, str] = field(default_factory=dict)  # digests, by module
+    libraries: dict[str, str] = field(default_factory=dict)  # versions, by distribution
+
+    def __or__(self, other: "Fingerprint") -> "Fingerprint":
+        return Fingerprint(self.code | other.code, self.libraries | other.libraries)
+
+
+def fingerprint(module: str, folder: Path | None = None) -> Fingerprint:
+    """Of a module of Nightcast's, of one in `folder`, or of an installed one. Nothing is imported."""
+    return _fingerprint_of_ours(module) if is_ours(module) else _follow_imports(module, folder)
+
+
+def is_ours(module: str) -> bool:
+    return module.partition(".")[0] == "nightcast"
 
 
 @functools.cache
 def digest_package() -> str:
     """One digest of every source file and template that a run's results can depend on."""
-    return digest_value({path.relative_to(ROOT).as_posix(): digest_file(path) for path in _files()})
+    paths = (path for folder in FOLDERS for path in (ROOT / folder).rglob("*"))
+    files = (path for path in paths if path.is_file() and "__pycache__" not in path.parts)
+    return digest_value({path.relative_to(ROOT).as_posix(): digest_file(path) for path in files})
 
 
 @functools.cache
 def library_versions() -> dict[str, str]:
-    imported = {name for path in _files() if path.suffix == ".py" for name in _imports(path)}
-    return {"python": sys.version.split()[0], **_versions({name.partition(".")[0] for name in imported})}
+    required = (line for line in metadata.requires("nightcast") or () if 'extra == "dev"' not in line)
+    names = sorted(re.split(r"[^\w.-]", line)[0] for line in required)
+    return {"python": sys.version.split()[0]} | {name: found for name in names if (found := _version(name))}
 
 
 def installed_versions() -> dict[str, str]:
     return {"nightcast": metadata.version("nightcast"), **library_versions()}
 
 
-def _files() -> list[Path]:
-    paths = (path for folder in FOLDERS for path in (ROOT / folder).rglob("*"))
-    return [path for path in paths if path.is_file() and "__pycache__" not in path.parts]
+@functools.cache
+def _fingerprint_of_ours(module: str) -> Fingerprint:
+    """Once a process. Users' files are read every time, since they are edited while a notebook runs."""
+    return _follow_imports(module, None)
 
 
-def _source_of(module: str) -> Path | None:
-    base = ROOT.joinpath(*module.split(".")[1:])
-    return next((path for path in (base.with_suffix(".py"), base / "__init__.py") if path.is_file()), None)
-
-
-def _imports(path: Path) -> list[str]:
-    found = []
-    for package, names, module in _IMPORT.findall(path.read_text(encoding="utf-8")):
-        found += [module or package, *(f"{package}.{name}" for name in re.findall(r"\w+", names))]
+def _follow_imports(module: str, folder: Path | None) -> Fingerprint:
+    found, waiting, seen = Fingerprint(), [module], set()
+    while waiting:
+        if (name := waiting.pop()) in seen:
+            continue
+        seen.add(name)
+        package, *inner = name.split(".")
+        if (root := _source_root(package, folder)) is None:
+            found.libraries.update(_versions_of(package))
+        elif path := _source_file(root.joinpath(*inner)):
+            found.code[name] = digest_file(path)
+            # Importing a module runs its package's __init__ too.
+            waiting += [*_imports(name, path, found.code[name]), name.rpartition(".")[0] or name]
     return found
 
 
-def _versions(imported: set[str]) -> dict[str, str]:
-    names = sorted(_DISTRIBUTIONS.get(name, name) for name in imported - sys.stdlib_module_names)
-    return {name: version for name in names if (version := _version(name))}
+def _source_root(package: str, folder: Path | None) -> Path | None:
+    """Where a package's source is, if it can be edited. A library is known by its version instead."""
+    if is_ours(package):
+        return ROOT
+    if folder and (_source_file(folder / package) or any((folder / package).glob("*.py"))):
+        return folder / package
+    return _editable_root(package)
+
+
+def _editable_root(package: str) -> Path | None:
+    if not (origin := _origin(package)) or {"site-packages", "dist-packages"} & set(origin.parts):
+        return None
+    return origin.parent if origin.name == "__init__.py" else origin.with_suffix("")
+
+
+def _origin(package: str) -> Path | None:
+    if package in sys.stdlib_module_names or package == "__main__":
+        return None
+    try:
+        spec = importlib.util.find_spec(package)
+    except ValueError:  # a module that was made at run time
+        return None
+    return Path(spec.origin) if spec and spec.origin else None
+
+
+def _source_file(base: Path) -> Path | None:
+    return next((path for path in (base / "__init__.py", base.with_suffix(".py")) if path.is_file()), None)
+
+
+@functools.cache
+def _imports(module: str, path: Path, digest: str) -> tuple[str, ...]:
+    """Those inside functions count too. `digest` only keys the memo."""
+    package = module if path.name == "__init__.py" else module.rpartition(".")[0]
+    names: list[str] = []
+    for node in _statements(ast.parse(path.read_bytes(), path)):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            parent = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            names += [parent, *(f"{parent}.{alias.name}" for alias in node.names)]
+    return tuple(names)
+
+
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """All that can run: what is under `if TYPE_CHECKING` cannot."""
+    for child in ast.iter_child_nodes(node):
+        is_for_types = isinstance(child, ast.If) and ast.unparse(child.test).endswith("TYPE_CHECKING")
+        if not is_for_types and not isinstance(child, ast.expr):
+            yield child
+            yield from _statements(child)
+
+
+@functools.cache
+def _versions_of(package: str) -> dict[str, str]:
+    if package in sys.stdlib_module_names:
+        return {}
+    names = [_DISTRIBUTIONS.get(package, package)]
+    if not _version(names[0]) and _origin(package):
+        names = metadata.packages_distributions().get(package, [])  # slow, so only where the name differs
+    return {name: found for name in names if (found := _version(name))}
 
 
 @functools.cache

@@ -86,8 +86,7 @@ class Registry:
 
     def next_version(self, state: State) -> str:
         """A name that no version has had, be it pruned or left by a night that was killed."""
-        state.versions = max([state.versions, *map(version_number, self.names())]) + 1
-        return version_name(state.versions)
+        return version_name(max([state.versions, *map(version_number, self.names())]) + 1)
 
     def records(self) -> list[Path]:
         return sorted(self.issued.glob("[0-9]*.parquet"))

@@ -1,5 +1,6 @@
 """Parquet files, written for speed."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
@@ -28,6 +29,17 @@ def write_table(path: Path, frame: pd.DataFrame) -> None:
         column_encoding=dict.fromkeys(counters, "DELTA_BINARY_PACKED"),
         write_statistics=["step"] if "step" in frame else False,
     )
+
+
+def write_stacked(path: Path, frames: Iterable[pd.DataFrame]) -> None:
+    """One frame after another. Categories become plain text, so that readers meet none that have no rows."""
+    tables, text = [], []
+    for frame in frames:
+        table, text = pa.Table.from_pandas(frame, preserve_index=False), list(frame.select_dtypes("category"))
+        tables.append(
+            pa.table({name: table[name].cast(pa.string()) if name in text else table[name] for name in frame})
+        )
+    pq.write_table(pa.concat_tables(tables), path, use_dictionary=text, row_group_size=2**18)
 
 
 def read_steps(

@@ -25,6 +25,7 @@ from nightcast.schemas.layout import Layout
 from nightcast.store.refs import Ref
 from nightcast.store.tables import write_table
 from nightcast.tasks.ingest import load_table
+from nightcast.tasks.outputs import IndexedTables
 from nightcast.tasks.step import step
 
 # Here and in validation each column keeps a block of its own, which spares copying long tables.
@@ -33,7 +34,7 @@ warnings.filterwarnings(
 )
 
 
-@step
+@step(IndexedTables, name="index")
 def build_index(out: Path, table: Ref, data: DataSpec, layout: Layout | None = None) -> None:
     check_zone(data.timezone)
     check_format(data.date_format)

@@ -17,10 +17,11 @@ from nightcast.schemas.reading import DataProfile
 from nightcast.store.refs import Ref
 from nightcast.store.sources import Sources
 from nightcast.store.tables import write_table
+from nightcast.tasks.outputs import Tables
 from nightcast.tasks.step import step
 
 
-@step
+@step(Tables)
 def ingest(out: Path, sources: Sources, data: DataSpec, layout: Layout | None = None) -> None:
     log = IngestLog(series=data.series)
     for key, table in read_tables(sources, data, layout, log):

@@ -1,102 +1,31 @@
-"""Forecast past each series' last observed row. `run`, `retrain` and `predict` all come here."""
+"""Forecast with a packaged model. `run`, `retrain`, `rollback` and `predict` all come here."""
 
-from itertools import compress
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-
-from nightcast.models.bundle import Bundle, Manifest
-from nightcast.models.grid import series_starts
-from nightcast.schemas.base import Document
-from nightcast.schemas.errors import InputError
-from nightcast.schemas.panel import columns, list_series, name_of
-from nightcast.schemas.reading import Note
+from nightcast.evaluation.ahead import forecast_ahead
+from nightcast.evaluation.bundle import Bundle
+from nightcast.evaluation.periods import step_limits
+from nightcast.models.kinds import built_in_modules
+from nightcast.schemas.calendar import Calendar
+from nightcast.schemas.models import ModelSpec
+from nightcast.schemas.study import SplitSpec
 from nightcast.store.exports import FORECAST_COLUMNS, export
-from nightcast.store.refs import Ref
-from nightcast.store.tables import drop_unused_categories, read_steps
-from nightcast.tasks.cut import observed_ends, row_ranges
-from nightcast.tasks.split.periods import format_time
+from nightcast.tasks.outputs import IssuedForecast, PackagedModel, Rows
 from nightcast.tasks.step import step
 
-CURE = "Give them in data.future, or in rows at the end of the data with the target left empty."
 
-
-class Issued(Document):
-    model: str  # the choice that forecast most series
-    missing_known: str | None  # which future inputs are lacking, for series that are up to date
-    baseline_series: list[str]
-    notes: list[Note]
-
-
-@step
-def issue(out: Path, model: Ref, panel: Ref, first: int | None = None, last: int | None = None) -> None:
-    """Write forecast.csv, the same as forecast.parquet, and issued.json, from the panel between two steps."""
-    bundle = Bundle.load(model.folder)
-    manifest = bundle.manifest
-    frame, offsets = extend(read_steps(panel / "panel.parquet", first, last), manifest)
-
-    leads = offsets[:, None] + np.arange(1, manifest.problem.horizon + 1)  # [series, H]
-    gaps = frame[columns(manifest.columns, "known")].isna().to_numpy()[leads]  # [series, H, known]
-    lacking = gaps.any(axis=(1, 2)) & (manifest.choice != manifest.without_known)
-    parts = [
-        bundle.forecast(frame, bundle.origins(frame, offsets[rows]), choice)
-        for rows, choice in ((~lacking, manifest.choice), (lacking, manifest.without_known))
-        if rows.any()
-    ]
-    table = pd.concat(parts, ignore_index=True).sort_values("series", kind="stable", ignore_index=True)
-    short = sorted(map(str, table.loc[table.pop("baseline"), "series"].unique()))
-    table.astype({"series": str, "target": str}).to_parquet(out / "forecast.parquet")
-    export(out / "forecast.csv", table[FORECAST_COLUMNS])
-
-    warnings, missing = [], None
-    steps = frame["step"].to_numpy()[offsets]
-    if (behind := steps < steps.max()).any():
-        which = list_series(frame["series"].iloc[offsets[behind]].astype(str).tolist())
-        warnings.append(f"The data stops early for {which}. Each is forecast from its own last row.")
-    if lacking.any():
-        current = lacking & ~behind
-        problem = _describe_gaps(frame, leads, gaps, current if current.any() else lacking)
-        missing = f"{problem}. {CURE}" if current.any() else None
-        fallback = manifest.without_known.name
-        warnings.append(f"{problem}, so that forecast comes from {fallback}, which needs none. {CURE}")
-    if short:
-        which = list_series(short) if len(offsets) > 1 else "The series"
-        warnings.append(f"{which}: too few unbroken rows for the model, so a baseline stands in.")
-
-    used = manifest.without_known if lacking.mean() > 0.5 else manifest.choice
-    notes = [Note(kind="warning", text=text) for text in warnings]
-    issued = Issued(model=used.name, missing_known=missing, baseline_series=short, notes=notes)
-    issued.write(out / "issued.json")
-
-
-def extend(frame: pd.DataFrame, manifest: Manifest) -> tuple[pd.DataFrame, np.ndarray]:
-    """Each series up to `horizon` steps past its last observed row, and the offset of that row."""
-    if absent := [label for label in manifest.columns if label not in frame]:
-        role, name = absent[0].split(":", 1)
-        raise InputError(f'The model was trained with "{name}" in data.{role}. Put it back, or train again.')
-    frame = frame[["series", "step", "time", *manifest.columns]]
-    firsts, lasts = observed_ends(frame)
-    if not len(lasts):
-        raise InputError("No row has a value of the target, so there is nothing to forecast from.")
-    horizon, starts = manifest.problem.horizon, series_starts(frame)
-    lengths = lasts - firsts + 1 + horizon
-    wanted = row_ranges(firsts, lasts + horizon)
-    rows = np.minimum(wanted, np.repeat(starts[np.searchsorted(starts, lasts, side="right")] - 1, lengths))
-    extended, added = frame.take(rows).reset_index(drop=True), wanted > rows
-    extended["step"] += wanted - rows
-    if added.any():
-        extended.loc[added, "time"] = manifest.layout.calendar.times(extended["step"].to_numpy()[added]).array
-        extended.loc[added, columns(frame.columns, "target", "past", "known")] = np.nan
-    return drop_unused_categories(extended), lengths.cumsum() - horizon - 1
-
-
-def _describe_gaps(frame: pd.DataFrame, leads: np.ndarray, gaps: np.ndarray, shown: np.ndarray) -> str:
-    """Which known inputs the `shown` series lack, and when."""
-    known = compress(columns(frame.columns, "known"), gaps[shown].any(axis=(0, 1)))
-    names = ", ".join(f'"{name_of(label)}"' for label in known)
-    times = frame["time"].iloc[leads[shown][gaps[shown].any(axis=2)]]
-    span = f"from {format_time(times.min())} to {format_time(times.max())}"
-    series = frame["series"].iloc[leads[shown, 0]].astype(str).tolist()
-    whose = f" for {list_series(series)}" if len(leads) > 1 else ""
-    return f"Future values of {names} are missing {span}{whose}"
+@step(IssuedForecast, uses=built_in_modules("forecast"))
+def issue(
+    out: Path,
+    model: PackagedModel,
+    rows: Rows,
+    calendar: Calendar,
+    split: SplitSpec | None = None,
+    user_models: dict[str, ModelSpec] | None = None,
+) -> None:
+    """Write the forecast from the rows between `split.start` and `split.end`."""
+    frame = rows.read(*step_limits(split or SplitSpec(), calendar))
+    table, summary = forecast_ahead(Bundle.load(model.folder), frame, calendar, user_models or {})
+    table.to_parquet(out / IssuedForecast.TABLE)
+    export(out / IssuedForecast.CSV, table[FORECAST_COLUMNS])
+    summary.write(out / IssuedForecast.SUMMARY)

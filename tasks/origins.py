@@ -1,70 +1,23 @@
 """Choose the origins from which a period is forecast."""
 
 from pathlib import Path
-from typing import Literal
 
-import numpy as np
-
-from nightcast.models.effort import BUDGETS
-from nightcast.models.grid import series_starts
-from nightcast.models.origins import Origins
-from nightcast.schemas.errors import InputError
-from nightcast.schemas.panel import columns
-from nightcast.schemas.plan import Period, Problem
-from nightcast.store.refs import Ref
-from nightcast.store.tables import read_steps
-from nightcast.tasks.cut import HISTORY
+from nightcast.evaluation.sampling import origins_in
+from nightcast.schemas.plan import Period, PeriodName, Problem
+from nightcast.tasks.outputs import History, OriginSet
 from nightcast.tasks.step import step
 
-MOST_VALIDATION_WINDOWS = 12_000
-MOST_TRAIN_VALUES = 40_000
 
-Purpose = Literal["train", "validation", "test"]
-
-
-@step
+@step(OriginSet, name="origins")
 def pick_origins(
-    out: Path, history: Ref, period: Period, purpose: Purpose, problem: Problem, lookback: int, stride: int
+    out: Path,
+    history: History,
+    period: Period,
+    purpose: PeriodName,
+    problem: Problem,
+    lookback: int,
+    stride: int,
 ) -> None:
-    """Write `Origins` whose whole horizons lie in the period and in their series.
-
-    The test takes every `stride`th. Validation samples from all. The fit to the training rows is shown on
-    the latest that have a whole lookback.
-    """
-    frame = read_steps(history / HISTORY, last=period.last)
-    labels, horizon = columns(frame.columns, "target"), problem.horizon
-    starts, steps = series_starts(frame), frame["step"].to_numpy()
-    offsets = np.flatnonzero((steps >= period.first - 1) & ((steps - period.first + 1) % stride == 0))
-    series = np.searchsorted(starts, offsets, side="right") - 1
-    whole = offsets + horizon < starts[series + 1]
-    if purpose == "train":
-        deep = whole & (offsets - starts[series] >= lookback - 1)
-        offsets = offsets[deep if deep.any() else whole]
-        most = max(MOST_TRAIN_VALUES // (horizon * len(labels)), 1)
-        offsets = np.sort(offsets[np.argsort(-steps[offsets], kind="stable")[:most]])
-    else:
-        offsets = offsets[whole]
-    if purpose == "validation":
-        most = min(BUDGETS[problem.effort].validation_values // horizon, MOST_VALIDATION_WINDOWS)
-        offsets = _spread_over(offsets, max(most // len(labels), 1))
-
-    origins = Origins.at(frame, offsets, problem, lookback) if len(offsets) else None
-    if origins is None or np.isnan(origins.actual + origins["last"]).all():
-        if purpose == "train":
-            return
-        raise InputError(
-            f"No series has an observed value before the {purpose} period and {horizon:,} steps within it. "
-            f"Lengthen split.{purpose}, or shorten the horizon."
-        )
-    # Selection compares targets in units of their spread before the period.
-    sizes = frame.loc[steps < period.first, labels].std().to_numpy() if len(labels) > 1 else np.ones(1)
-    origins.windows["size"] = np.where(sizes > 0, sizes, 1.0)[origins.codes("target")]
-    origins.save(out)
-
-
-def _spread_over(offsets: np.ndarray, most: int) -> np.ndarray:
-    """One at random from each of `most` equal stretches: no part is missed, and no phase favoured."""
-    if len(offsets) <= most:
-        return offsets
-    edges = np.arange(most + 1) * len(offsets) // most
-    return offsets[np.random.default_rng(0).integers(edges[:-1], edges[1:])]
+    """Write the `Origins` whose whole horizons lie in the period."""
+    if origins := origins_in(history.read(last=period.last), period, purpose, problem, lookback, stride):
+        origins.save(out)

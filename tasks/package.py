@@ -3,44 +3,42 @@
 import shutil
 from pathlib import Path
 
-import pyarrow.parquet as pq
-
-from nightcast.models.bundle import Manifest
-from nightcast.schemas.choice import Selection
+from nightcast.evaluation.bundle import MANIFEST
 from nightcast.schemas.layout import Layout
+from nightcast.schemas.manifest import Manifest
 from nightcast.schemas.panel import columns, name_of
 from nightcast.schemas.plan import Problem
-from nightcast.store.refs import Ref
-from nightcast.store.tables import read_steps
-from nightcast.tasks.cut import HISTORY
+from nightcast.schemas.selection import WeightedModel
+from nightcast.tasks.outputs import FittedModel, History, PackagedModel
 from nightcast.tasks.step import step
 
 
-@step
+@step(PackagedModel)
 def package(
     out: Path,
-    selection: Selection,
-    models: dict[str, Ref],
-    history: Ref,
+    choice: WeightedModel,
+    without_known: WeightedModel,
+    members: dict[str, FittedModel],
+    history: History,
     layout: Layout,
     problem: Problem,
     lookback: int,
 ) -> None:
     """Write a `Bundle`."""
-    for name in selection.members:
-        shutil.copytree(models[name].folder, out / "members" / name)
-    labels = pq.read_schema(history / HISTORY).names
-    targets = columns(labels, "target")
-    frame = read_steps(history / HISTORY, columns=["series", "step", *targets])
+    for name, member in members.items():
+        shutil.copytree(member.folder, out / "members" / name)
+    targets = columns(history.labels, "target")
+    frame = history.read(columns=["series", "step", *targets])
+    negative = [
+        (series, name_of(label)) for label in targets for series in frame["series"][frame[label] < 0].unique()
+    ]
     Manifest(
         layout=layout,
-        columns=columns(labels, "target", "past", "known", "static"),
+        columns=columns(history.labels, "target", "past", "known", "static"),
         problem=problem,
         lookback=lookback,
-        choice=selection.choices[selection.selected],
-        without_known=selection.choices[selection.without_known],
-        negative=[
-            (series, name_of(t)) for t in targets for series in frame.loc[frame[t] < 0, "series"].unique()
-        ],
+        choice=choice,
+        without_known=without_known,
+        negative=negative,
         cutoff=int(frame["step"].max()),
-    ).write(out / "model.json")
+    ).write(out / MANIFEST)

@@ -1,4 +1,4 @@
-"""Lay out a run's files in a folder."""
+"""Lay out a run's files in a folder, and draw its report. Not cached: both tell which steps ran this time."""
 
 import shutil
 from dataclasses import dataclass, field
@@ -9,9 +9,9 @@ from nightcast.schemas.reading import DataProfile, Note
 from nightcast.schemas.registry import timestamp
 from nightcast.schemas.study import Study
 from nightcast.store.code import installed_versions
-from nightcast.store.files import write_json
-from nightcast.store.refs import Ref
-from nightcast.store.sources import Sources, redacted
+from nightcast.store.files import read_json, write_json
+from nightcast.store.sources import redacted
+from nightcast.tasks.outputs import History, IssuedForecast
 
 
 @dataclass(frozen=True)
@@ -19,40 +19,69 @@ class Publication:
     """What a flow has to publish."""
 
     files: dict[str, Path]  # cached files and folders, by their place in the run's folder
-    reading: DataProfile
-    history: Ref | None = None  # the rows, for the report's plots
+    profile: DataProfile
+    data: dict[str, str]  # each data file's SHA-256
     notes: list[Note] = field(default_factory=list)
-    facts: dict[str, Any] = field(default_factory=dict)  # further sections of run.json
+    plan: dict[str, Any] = field(default_factory=dict)
+    forecast: IssuedForecast | None = None
+    history: History | None = None  # the rows, for the report's plots
 
 
-def publish(
+def write_files(
     folder: Path,
     publication: Publication,
     study: Study,
-    sources: Sources,
     steps: list[dict[str, Any]],
     failures: dict[str, str],
 ) -> None:
     """Copy the results and write run.json. The report is drawn from what this leaves in the folder."""
-    for name, source in publication.files.items():
+    files, notes, sections = dict(publication.files), publication.profile.notes + publication.notes, {}
+    if forecast := publication.forecast:
+        files |= {
+            "forecast.csv": forecast / forecast.CSV,
+            "details/forecast.parquet": forecast / forecast.TABLE,
+        }
+        notes += forecast.summary.notes
+        sections["forecast"] = forecast.summary.model_dump(exclude={"notes"})
+    for name, source in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
         if source.is_dir():
             shutil.copytree(source, folder / name, dirs_exist_ok=True)
         else:
             shutil.copyfile(source, folder / name)
-    notes = publication.reading.notes + publication.notes
-    notes += [
-        Note(kind="warning", text=f'Model "{name}" failed and is left out: {why}.')
-        for name, why in failures.items()
-    ]
+    scored = read_json(folder / "metrics.json")["models"] if failures else {}
+    notes += [_note_failure(name, cause, name in scored) for name, cause in failures.items()]
     record = {
         "created": timestamp(),
         "study": study.model_copy(update={"data": redacted(study.data)}).model_dump(mode="json"),
-        "data": sources.hashes,
+        "data": publication.data,
         "versions": installed_versions(),
-        "reading": publication.reading.model_dump(exclude={"notes"}),
+        "reading": publication.profile.model_dump(exclude={"notes"}),
         "notes": [note.model_dump() for note in notes],
-        **publication.facts,
+        "plan": publication.plan,
+        **sections,
         "failed": failures,
         "steps": steps,
     }
     write_json(folder / "run.json", record)
+
+
+def draw_report(folder: Path, history: History | None) -> None:
+    from nightcast.reports.page import write_report  # matplotlib is slow to load, and only a worker needs it
+
+    write_report(folder, history.path if history else None)
+
+
+def record_publishing_time(folder: Path, seconds: float) -> None:
+    record = read_json(folder / "run.json")
+    record["steps"][-1]["seconds"] = round(seconds, 3)
+    write_json(folder / "run.json", record)
+
+
+def _note_failure(name: str, cause: str, was_scored: bool) -> Note:
+    outcome = (
+        "could not learn from the newest rows, so an earlier fit stands"
+        if was_scored
+        else "failed and is left out"
+    )
+    return Note(kind="warning", text=f'Model "{name}" {outcome}: {cause.rstrip(".")}.')

@@ -21,10 +21,11 @@ from nightcast.schemas.tables import panel_schema
 from nightcast.store.refs import Ref
 from nightcast.store.tables import write_table
 from nightcast.tasks.ingest import load_table
+from nightcast.tasks.outputs import Panel
 from nightcast.tasks.step import step
 
 
-@step
+@step(Panel)
 def validate(out: Path, indexed: Ref, data: DataSpec, layout: Layout | None = None) -> None:
     log = IngestLog.load(indexed)
     calendar = log.calendar

@@ -37,54 +37,31 @@ def daily():
     return make
 
 
-class Inline:
-    """Stands in for a flow's `Work`: runs each step at once, with no Prefect and no cache."""
-
-    def __init__(self, folder):
-        self.folder, self.refs, self.failures = folder, {}, {}
-
-    def run(self, step, *arguments, label=None, cost=None):
-        self.refs[label or step.name] = step(self.folder / str(len(list(self.folder.iterdir()))), *arguments)
-        return self.refs[label or step.name]
-
-    submit = run
-
-    def wait(self, ref):
-        return ref
-
-    def survivors(self, refs):
-        return dict(refs)
-
-
 @pytest.fixture(scope="session")
-def inline_work(tmp_path_factory):
-    return lambda: Inline(tmp_path_factory.mktemp("steps"))
-
-
-@pytest.fixture(scope="session")
-def inline(inline_work):
+def inline(tmp_path_factory):
     """Run a table through a study's steps in this process; gives each step's output by its label."""
 
     def run(table, data=None, upto=None, **settings):
-        from nightcast import load_study
-        from nightcast.flows.classify import classify_study
-        from nightcast.flows.fitting import make_plan, read_panel
-        from nightcast.flows.run import forecast_study
+        from nightcast import InlineRunner, load_study
+        from nightcast.flows import classify, run
         from nightcast.store.sources import gather_sources
 
-        work = inline_work()
-        table.to_csv(work.folder / "rows.csv", index=False)
-        data = {"path": str(work.folder / "rows.csv"), "target": "sales"} | (data or {})
+        steps = InlineRunner(tmp_path_factory.mktemp("steps"))
+        table.to_csv(steps.folder / "rows.csv", index=False)
+        data = {"path": str(steps.folder / "rows.csv"), "target": "sales"} | (data or {})
         study = load_study({"data": data, **settings})
-        sources = gather_sources(study.data, work.folder)
+        sources = gather_sources(study.data, steps.folder)
         if upto == "split":
-            return make_plan(work, read_panel(work, sources, study.data), study)
-        (classify_study if study.task == "classify" else forecast_study)(work, study, sources)
-        return work.refs
+            return run.make_plan(steps, run.read_panel(steps, sources, study.data), study)
+        (classify if study.task == "classify" else run).run(steps, study, sources)
+        if upto == "failures":
+            return steps.failures
+        assert not steps.failures
+        return steps.outputs
 
     return run
 
 
 def pytest_sessionstart():
     # Prefect closes existing log handlers as it loads, and TensorFlow's would close pytest's captured stderr.
-    import nightcast.runtime.work  # noqa: F401
+    import nightcast.runtime.prefect_runner  # noqa: F401

@@ -1,4 +1,3 @@
-import re
 import shutil
 import subprocess
 import sys
@@ -8,7 +7,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-LAYERS = {"cli": 0, "flows": 1, "tasks": 2, "models": 3, "reports": 3, "store": 3, "schemas": 4}
+LAYERS = [path.parent.name for path in ROOT.glob("*/__init__.py")]
 
 
 def sources():
@@ -30,11 +29,3 @@ def test_the_wheel_holds_every_source_file_under_one_name(tmp_path):
     assert {name for name in names if ".dist-info/" not in name} == {
         f"nightcast/{path}" for path in sources()
     }
-
-
-def test_imports_point_one_way_and_only_flows_import_prefect():
-    for path in (path for path in sources() if path.suffix == ".py" and path.parts[0] in LAYERS):
-        text, depth = (ROOT / path).read_text(), LAYERS[path.parts[0]]
-        upward = [name for name in re.findall(r"from nightcast\.(\w+)", text) if LAYERS[name] < depth]
-        assert not upward, path
-        assert depth <= 1 or not re.search(r"(from|import) prefect", text), path

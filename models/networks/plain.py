@@ -1,63 +1,95 @@
-"""The textbook networks, in stock Keras layers."""
+"""`recipe: plain`: the textbook network on scaled windows, for a fixed number of epochs."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
 
 import keras
-from keras import KerasTensor, layers
+import numpy as np
+import tensorflow as tf
 
-from nightcast.schemas.models import ModelSpec
+from nightcast.models import worker
+from nightcast.models.contract import FitSummary, Forecaster, TrainingSet
+from nightcast.models.forecast import Forecast
+from nightcast.models.network_settings import PLAIN_BATCH_SIZE, PLAIN_EPOCHS, NetworkSettings
+from nightcast.models.networks.layers import build_plain
+from nightcast.models.networks.stored import FILE, apply_network, describe, load_network, training_with
+from nightcast.models.networks.trainer import BATCHES_WORTH_COMPILING, Examples, Loss, Trainer
+from nightcast.models.sequences import sequence_rows
+from nightcast.models.windows import Windows
 
-DEFAULT_UNITS = (64,)
-RECURRENT_LAYERS = {"rnn": layers.SimpleRNN, "lstm": layers.LSTM, "gru": layers.GRU}
-
-
-def build_plain(spec: ModelSpec, input_shape: tuple[int, ...], outputs: int) -> keras.Model:
-    """The hidden layers and a linear `Dense(outputs)`, on (lookback, features) or (features,)."""
-    inputs = keras.Input(input_shape)
-    return keras.Model(inputs, layers.Dense(outputs)(hidden_layers(spec, inputs)), name=spec.kind)
-
-
-def hidden_layers(spec: ModelSpec, x: KerasTensor) -> KerasTensor:
-    """Apply the spec's stack to (batch, steps, features) or (batch, features); return (batch, width).
-
-    A stack that reads a sequence takes a row of features as that many steps of one value.
-    """
-    units = spec.units or DEFAULT_UNITS
-    if spec.kind == "mlp":
-        return _dense(spec, units, _flat(x))
-    if len(x.shape) == 2:
-        x = layers.Reshape((x.shape[1], 1))(x)
-    if spec.kind == "cnn":
-        return _flat(_convolutions(spec, units, x))
-    if spec.kind == "cnn_rnn":
-        return _flat(_recurrent(spec, spec.cell, units, _convolutions(spec, (spec.filters,), x)))
-    return _flat(_recurrent(spec, spec.kind, units, x))
+if TYPE_CHECKING:
+    from nightcast.models.network import Network
 
 
-def _dense(spec: ModelSpec, units: tuple[int, ...], x: KerasTensor) -> KerasTensor:
-    for width in units:
-        x = _dropout(spec, layers.Dense(width, activation=spec.activation or "relu")(x))
-    return x
+@dataclass
+class PlainNetwork(Forecaster):
+    """It reads all the targets and forecasts them together, so it has one example for each origin."""
 
+    model: "Network"
+    network: keras.Model
+    losses: list[float]
 
-def _convolutions(spec: ModelSpec, filters: tuple[int, ...], x: KerasTensor) -> KerasTensor:
-    for width in filters:
-        # Causal padding keeps the length, so that any depth fits any lookback.
-        layer = layers.Conv1D(width, spec.kernel_size, padding="causal", activation=spec.activation or "relu")
-        x = _dropout(spec, layer(x))
-    return x
+    @classmethod
+    def fit(cls, model: "Network", training: TrainingSet) -> Self:
+        windows = training.windows
+        grid, lookback, horizon = windows.grid, windows.lookback, windows.horizon
+        rows, offsets = sequence_rows(grid, horizon, model.use_known), windows.offsets[:: grid.targets]
 
+        def gather(arrays: dict[str, tf.Tensor], batch: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            origins = tf.gather(arrays["offsets"], batch)[:, None]
+            targets = tf.gather(arrays["observed"], origins + tf.range(1, horizon + 1))  # [batch, H, targets]
+            inputs = tf.gather(arrays["rows"], origins + tf.range(1 - lookback, 1))
+            return inputs, tf.reshape(targets, [-1, horizon * grid.targets])
 
-def _recurrent(spec: ModelSpec, cell: str, units: tuple[int, ...], x: KerasTensor) -> KerasTensor:
-    for depth, width in enumerate(units, start=1):
-        layer = RECURRENT_LAYERS[cell](
-            width, activation=spec.activation or "tanh", return_sequences=spec.flatten or depth < len(units)
+        examples = Examples(
+            {"rows": rows, "observed": grid.observed, "offsets": offsets.astype(np.int32)}, gather
         )
-        x = _dropout(spec, (layers.Bidirectional(layer) if spec.bidirectional else layer)(x))
-    return x
+        with training_with(model.seed):
+            network = build_plain(model, (lookback, rows.shape[1]), horizon * grid.targets)
+            return cls(
+                model, network, run_epochs(network, examples, len(offsets), model, model.loss or "mse")
+            )
+
+    @classmethod
+    def load(cls, model: "Network", folder: Path) -> Self:
+        return cls(model, load_network(folder), [])
+
+    def save(self, folder: Path) -> None:
+        self.network.save(folder / FILE)
+
+    def summary(self) -> FitSummary:
+        return describe(self.network, self.losses)
+
+    def forecast(self, windows: Windows) -> Forecast:
+        grid, lookback, horizon = windows.grid, windows.lookback, windows.horizon
+        offsets = windows.offsets[:: grid.targets]
+        point = np.full((len(offsets), horizon, grid.targets), np.nan)
+        whole = (grid.depth(offsets) >= lookback).all(axis=1)
+        if whole.any():
+            rows = sequence_rows(grid, horizon, self.model.use_known)
+            outputs = apply_network(self.network, rows[offsets[whole, None] + np.arange(1 - lookback, 1)])
+            point[whole] = outputs.reshape(-1, horizon, grid.targets)
+        return Forecast(point.transpose(0, 2, 1).reshape(len(windows), horizon))
 
 
-def _dropout(spec: ModelSpec, x: KerasTensor) -> KerasTensor:
-    return layers.Dropout(spec.dropout)(x) if spec.dropout else x
-
-
-def _flat(x: KerasTensor) -> KerasTensor:
-    return layers.Flatten()(x) if len(x.shape) > 2 else x
+def run_epochs(
+    network: keras.Model, examples: Examples, count: int, settings: NetworkSettings, loss: Loss
+) -> list[float]:
+    """Train on shuffled batches as stock `fit` does, and return each epoch's loss."""
+    epochs, size = settings.epochs or PLAIN_EPOCHS, min(settings.batch_size or PLAIN_BATCH_SIZE, count)
+    trainer = Trainer(
+        network,
+        examples,
+        optimizer=settings.optimizer,
+        optimizer_settings=settings.optimizer_settings,
+        learning_rate=settings.learning_rate,
+        loss=loss,
+        batch_size=size,
+        compiled=settings.kind != "mlp" or epochs * count / size > BATCHES_WORTH_COMPILING,
+    )
+    rng, losses = np.random.default_rng(settings.seed), []
+    for epoch in range(epochs):
+        losses.append(trainer.train(rng.permutation(count)))
+        worker.report_progress((epoch + 1) / epochs)
+    return losses

@@ -4,111 +4,94 @@ The spec's layers read the centred window (a recurrent or convolutional stack re
 summary is spread over the leads, where one small shared network joins it with each lead's own inputs.
 """
 
+import math
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import keras
 import numpy as np
 import tensorflow as tf
 from keras import layers
 
-from nightcast.models.effort import BUDGETS
+from nightcast.models.contract import FitSummary, Forecaster, TrainingSet
 from nightcast.models.features import Features, sample_for_features
-from nightcast.models.grid import Grid
-from nightcast.models.interface import Facts, Training
-from nightcast.models.networks.plain import hidden_layers
-from nightcast.models.networks.stopping import BATCH_SIZE, careful_trainer, stop_early, top_up
-from nightcast.models.networks.stored import FILE, load_network, tensorflow_for
-from nightcast.models.networks.trainer import Examples, Loss, predict
-from nightcast.models.ridge import Ridge
+from nightcast.models.filled_windows import FilledWindows, forecast_filled
+from nightcast.models.forecast import Forecast
+from nightcast.models.networks import stopping
+from nightcast.models.networks.layers import hidden_layers, start_as_pytorch
+from nightcast.models.networks.stopping import CarefulTrainer, EarlyStop, loss_for, train_forecaster
+from nightcast.models.networks.stored import FILE, apply_network, load_network, training_with
+from nightcast.models.networks.trainer import Examples
+from nightcast.models.ridge import FittedRidge
 from nightcast.models.windows import Windows
-from nightcast.schemas.base import Document
-from nightcast.schemas.models import ModelSpec
-from nightcast.schemas.plan import Problem
+
+if TYPE_CHECKING:
+    from nightcast.models.network import Network
 
 WIDTH = 48
 LEADS_AN_EXAMPLE = 12
 MOST_KNOTS = 24
-MOST_EPOCHS = 30
 MOST_SEGMENTS = 8
-# The share of the steps that early stopping chose that is added whenever new rows are learned.
-TOP_UP = 0.3
-
-
-class _Stopped(Document):
-    steps: int
-    facts: Facts
 
 
 @dataclass
-class Residual:
-    ridge: Ridge
+class ResidualNetwork(Forecaster):
+    model: "Network"
+    ridge: FittedRidge
     network: keras.Model
-    steps: int  # how many steps of training did best on the holdout
-    facts: Facts
+    stop: EarlyStop
 
     @classmethod
-    def fit(cls, training: Training, spec: ModelSpec, problem: Problem, parent: Self | None) -> Self:
-        if parent:
-            return parent._gone_on(training, spec, problem)
-        ridge = Ridge.tuned(training, spec, problem)
-        windows = sample_for_features(training.grid, training.everything, spec, problem)
+    def fit(cls, model: "Network", training: TrainingSet) -> Self:
+        ridge = FittedRidge.fit_before_holdout(model, training)
+        windows = sample_for_features(training.windows, model)
         features = Features.of(windows, ridge)
         examples, groups = _examples(features)
-        early, late = (
-            np.flatnonzero(np.isin(windows.offsets, part).repeat(groups))
-            for part in (training.train, training.holdout)
-        )
-        most = min(MOST_EPOCHS * -(-len(early) // BATCH_SIZE), BUDGETS[problem.effort].network_steps)
-        with tensorflow_for(spec.seed):
-            network = _build(spec, features)
-            trainer = careful_trainer(network, examples, spec, _loss(spec, problem), most)
-            steps, facts = stop_early(network, trainer, early, late, spec, most)
-            top_up(network, trainer, groups * len(windows), spec, int(TOP_UP * steps))
-        return cls(ridge, network, steps, facts)
+        with training_with(model.seed):
+            network = _build(model, features)
+            stop = train_forecaster(network, examples, windows.offsets.repeat(groups), model, training)
+        return cls(model, ridge, network, stop)
 
-    def _gone_on(self, training: Training, spec: ModelSpec, problem: Problem) -> Self:
-        ridge = Ridge.fit(training, spec, problem, self.ridge)
-        # A network that had nothing to add has no steps, so only the ridge learns the new rows.
-        if steps := int(TOP_UP * training.renewal * self.steps):
-            windows = sample_for_features(training.grid, training.everything, spec, problem)
-            most = max(steps * (spec.batch_size or BATCH_SIZE) // 2, 1)
-            windows = windows.thinned(most, np.random.default_rng(spec.seed))
+    def warm_start(self, training: TrainingSet) -> Self:
+        model, ridge = self.model, self.ridge.warm_start(training)
+        if batches := self.stop.top_up_batches(training.warm_start_fraction):
+            most = max(batches * (model.batch_size or stopping.BATCH_SIZE) // 2, 1)
+            windows = sample_for_features(training.windows, model).thinned(
+                most, np.random.default_rng(model.seed)
+            )
             examples, groups = _examples(Features.of(windows, ridge))
-            with tensorflow_for(spec.seed):
-                trainer = careful_trainer(self.network, examples, spec, _loss(spec, problem), steps)
-                top_up(self.network, trainer, groups * len(windows), spec, steps)
+            with training_with(model.seed):
+                trainer = CarefulTrainer(
+                    self.network, examples, model, loss_for(model, training.problem), batches
+                )
+                trainer.top_up(groups * len(windows), batches)
         return replace(self, ridge=ridge)
 
     @classmethod
-    def load(cls, folder: Path, spec: ModelSpec, problem: Problem) -> Self:
-        stopped = _Stopped.read(folder / "stopped.json")
-        return cls(Ridge.load(folder, spec, problem), load_network(folder), stopped.steps, stopped.facts)
+    def load(cls, model: "Network", folder: Path) -> Self:
+        stop = EarlyStop.read(folder / stopping.FILE)
+        return cls(model, FittedRidge.load(model, folder), load_network(folder), stop)
 
     def save(self, folder: Path) -> None:
         self.ridge.save(folder)
         self.network.save(folder / FILE)
-        _Stopped(steps=self.steps, facts=self.facts).write(folder / "stopped.json")
+        self.stop.write(folder / stopping.FILE)
 
-    def forecast(self, grid: Grid, offsets: np.ndarray) -> np.ndarray:
-        windows = Windows.at(grid, offsets, self.ridge.spec, self.ridge.problem)
-        if not len(windows):
-            return windows.spread_out(offsets, np.empty((0, 1)))
-        features = Features.of(windows, self.ridge)
-        with tensorflow_for(self.ridge.spec.seed):
-            knots = _knots(features.base.shape[1])
-            inputs = [
-                *_inputs(features).values(),
-                features.leads,
-                np.broadcast_to(knots, (len(windows), *knots.shape)),
-            ]
-            corrections = predict(self.network, inputs)[:, :, 0] / features.importance
-        return windows.spread_out(offsets, features.corrected(np.nan_to_num(corrections, nan=np.inf)))
+    def summary(self) -> FitSummary:
+        return self.stop.facts
 
+    def forecast(self, windows: Windows) -> Forecast:
+        return forecast_filled(windows, self.model, self._predict)
 
-def _loss(spec: ModelSpec, problem: Problem) -> Loss:
-    return spec.loss or ("mse" if problem.metric == "rmse" else "huber")
+    def _predict(self, windows: FilledWindows) -> np.ndarray:
+        features, knots = Features.of(windows, self.ridge), _knots(windows.horizon)
+        inputs = [
+            *_inputs(features).values(),
+            features.leads,
+            np.broadcast_to(knots, (len(windows), *knots.shape)),
+        ]
+        return features.corrected(apply_network(self.network, inputs)[:, :, 0] / features.importance)
 
 
 def _inputs(features: Features) -> dict[str, np.ndarray]:
@@ -116,8 +99,8 @@ def _inputs(features: Features) -> dict[str, np.ndarray]:
     windows = features.windows
     history, season = windows.history, windows.season
     length = history.shape[1]
-    width = season if season > 1 else -(-length // MOST_SEGMENTS)
-    width *= -(-length // (width * MOST_SEGMENTS))
+    width = season if season > 1 else math.ceil(length / MOST_SEGMENTS)
+    width *= math.ceil(length / (width * MOST_SEGMENTS))
     centred = (history - windows.last) / windows.spread
     segments = centred[:, length % width :].reshape(len(history), -1, width)
     return {"window": segments, "context": features.context, "importance": features.importance}
@@ -130,7 +113,7 @@ def _knots(horizon: int) -> np.ndarray:
     return np.maximum(1 - np.abs(distance), 0).astype(np.float32)
 
 
-def _build(spec: ModelSpec, features: Features) -> keras.Model:
+def _build(spec: "Network", features: Features) -> keras.Model:
     window, context, importance = (keras.Input(x.shape[1:], name=n) for n, x in _inputs(features).items())
     horizon, count = features.leads.shape[1:]
     leads = keras.Input((None, count), name="leads")
@@ -148,13 +131,17 @@ def _build(spec: ModelSpec, features: Features) -> keras.Model:
         layers.Dense(WIDTH // 2, activation="relu")(joined)
     )
     weighed = layers.Multiply()([corrections, layers.Reshape((1, 1))(importance)])
-    return keras.Model([window, context, importance, leads, knots], weighed)
+    network = keras.Model([window, context, importance, leads, knots], weighed)
+    if spec.init == "pytorch":
+        # The last layer with weights stays at zero, so that the network starts by correcting nothing.
+        start_as_pytorch([layer for layer in network.layers if layer.weights][:-1], spec.seed)
+    return network
 
 
 def _examples(features: Features) -> tuple[Examples, int]:
     """Neighbouring leads teach alike, so an example is a window with one of `groups` combs of leads."""
     horizon = features.leads.shape[1]
-    groups = -(-horizon // LEADS_AN_EXAMPLE)
+    groups = math.ceil(horizon / LEADS_AN_EXAMPLE)
     combs = np.minimum(np.arange(groups)[:, None] + np.arange(0, horizon, groups), horizon - 1)
     whole = _inputs(features)
     arrays = whole | {

@@ -33,11 +33,15 @@ def configure(threads: int) -> None:
     device's pool, hence one logical device a core, each with a one-thread pool of its own.
     """
     tf.get_logger().setLevel(logging.ERROR)
+    keras.config.set_floatx("float32")  # whatever keras.json says
     os.environ["TF_OVERRIDE_GLOBAL_THREADPOOL"] = "1"
     tf.config.threading.set_intra_op_parallelism_threads(1)
     tf.config.threading.set_inter_op_parallelism_threads(threads)
     cpu = tf.config.list_physical_devices("CPU")[0]
     tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * threads)
+    for gpu in tf.config.list_physical_devices("GPU"):
+        # Or the first worker would take all of its memory.
+        tf.config.experimental.set_memory_growth(gpu, True)
     if not has_gpu():
         os.environ["XLA_FLAGS"] = " ".join([*_XLA_FLAGS, os.environ.get("XLA_FLAGS", "")])
 
@@ -64,15 +68,23 @@ def fresh(seed: int) -> Iterator[None]:
     TensorFlow has no call that frees compiled programs, so a long-lived worker still grows a little.
     """
     keras.utils.set_random_seed(seed)
-    # Keras seeds its layers from Python's global generator, which Dask's and Prefect's threads draw from too.
-    seed_generator.python_random = random.Random(seed)
     try:
-        yield
+        with own_generator(seed):
+            yield
     finally:
-        seed_generator.python_random = random
         _forget_custom_gradients()
         keras.backend.clear_session(free_memory=False)
         gc.collect()
+
+
+@contextmanager
+def own_generator(seed: int) -> Iterator[None]:
+    """Keras seeds its layers from Python's global generator, which callers and other threads draw from too."""
+    before, seed_generator.python_random = seed_generator.python_random, random.Random(seed)
+    try:
+        yield
+    finally:
+        seed_generator.python_random = before
 
 
 def _forget_custom_gradients() -> None:

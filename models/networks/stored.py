@@ -1,37 +1,59 @@
 """Starting TensorFlow for one model, and networks as ordinary `.keras` files."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import keras
+import numpy as np
 
 from nightcast.models import worker
-from nightcast.models.interface import Facts, Layer
-from nightcast.models.networks.runtime import configure, fresh
+from nightcast.models.contract import FitSummary, Layer
+from nightcast.models.networks.runtime import configure, fresh, own_generator
+from nightcast.models.networks.trainer import predict
 
 FILE = "model.keras"
 
 
 @contextmanager
-def tensorflow_for(seed: int | None) -> Iterator[None]:
+def training_with(seed: int | None) -> Iterator[None]:
     _configure_once()
     with fresh(seed or 0):
         yield
 
 
-def load_network(folder: Path) -> keras.Model:
-    _configure_once()
-    return keras.saving.load_model(folder / FILE, compile=False)
+def load_network(folder: Path, custom_objects: dict[str, Any] | None = None) -> keras.Model:
+    if worker.owns_process:
+        _configure_once()
+    with own_generator(0):
+        return keras.saving.load_model(folder / FILE, custom_objects, compile=False)
 
 
-def describe(network: keras.Model, loss: list[float], holdout_loss: list[float]) -> Facts:
+def apply_network(network: keras.Model, inputs: np.ndarray | list[np.ndarray]) -> np.ndarray:
+    """The outputs, with a NaN made infinite: it means that the network diverged, not that it has no answer."""
+    with own_generator(0):
+        return np.nan_to_num(predict(network, inputs), nan=np.inf, posinf=np.inf, neginf=-np.inf)
+
+
+def describe(
+    network: keras.Model, loss: Sequence[float] = (), holdout_loss: Sequence[float] = ()
+) -> FitSummary:
     layers = [
-        Layer(name=type(layer).__name__, output=str(layer.output.shape[1:]), params=layer.count_params())
+        Layer(name=type(layer).__name__, output=_output_shape(layer), params=layer.count_params())
         for layer in network.layers
     ]
-    return Facts(params=network.count_params(), layers=layers, loss=loss, holdout_loss=holdout_loss)
+    return FitSummary(
+        params=network.count_params(), layers=layers, loss=list(loss), holdout_loss=list(holdout_loss)
+    )
+
+
+def _output_shape(layer: keras.Layer) -> str:
+    try:
+        return str(keras.tree.flatten(layer.output)[0].shape[1:])
+    except AttributeError:
+        return ""  # a model that is used as a layer
 
 
 @functools.cache

@@ -1,6 +1,6 @@
 """Train and apply any functional Keras network, with stock Keras's mathematics.
 
-For a batch in parts p, each with a summed loss Lₚ over nₚ targets, a step hands the optimiser
+For a batch in parts p, each with a summed loss Lₚ over nₚ targets, an update hands the optimiser
 
     g = (Σ ∇Lₚ) / (Σ nₚ)
 
@@ -28,10 +28,10 @@ Arrays = dict[str, tf.Tensor]
 Tensors = list[tf.Tensor]
 
 # Every call has the same shapes, so that nothing is traced or compiled twice.
-STEPS_A_CALL = 256
+BATCHES_A_CALL = 256
 INFERENCE_ROWS = 128
 # For a light network: one without recurrence, or with a few steps of it.
-STEPS_WORTH_COMPILING = 4000
+BATCHES_WORTH_COMPILING = 4000
 
 
 @dataclass
@@ -40,6 +40,15 @@ class Examples:
 
     arrays: dict[str, np.ndarray]
     gather: Callable[[Arrays, tf.Tensor], tuple[Any, tf.Tensor]]
+
+    @classmethod
+    def of(cls, inputs: np.ndarray, targets: np.ndarray) -> "Examples":
+        """Examples that are the rows of two arrays."""
+
+        def gather(arrays: Arrays, batch: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            return tf.gather(arrays["inputs"], batch), tf.gather(arrays["targets"], batch)
+
+        return cls({"inputs": inputs, "targets": targets}, gather)
 
 
 class Trainer:
@@ -59,6 +68,7 @@ class Trainer:
         learning_rate: float | None,
         loss: Loss,
         batch_size: int,
+        optimizer_settings: dict[str, Any] | None = None,
         clip_norm: float | None = None,
         average: float | None = None,
         compiled: bool = True,
@@ -70,7 +80,9 @@ class Trainer:
         self._parts = count_parts(batch_size, self._fast.work) if self._separable else 1
 
         rate = {} if learning_rate is None else {"learning_rate": learning_rate}
-        config = {"global_clipnorm": clip_norm, **rate}
+        config = {**rate, **(optimizer_settings or {})}
+        if not {"clipnorm", "clipvalue", "global_clipnorm"} & set(config):
+            config["global_clipnorm"] = clip_norm
         self._optimizer = keras.optimizers.get({"class_name": optimizer, "config": config})
         self._optimizer.build(network.trainable_weights)
         self._momentum = average
@@ -79,7 +91,7 @@ class Trainer:
         # One part: the whole loop is one XLA program. Several: TensorFlow's executor runs the loop,
         # and a program for each part side by side. A GPU gets no XLA, which would bypass cuDNN.
         whole = self._parts == 1 and self._separable
-        self._run = tf.function(self._steps, jit_compile=compiled and whole, autograph=False)
+        self._run = tf.function(self._train_batches, jit_compile=compiled and whole, autograph=False)
         self._run_part = tf.function(self._part_with, jit_compile=compiled, autograph=False)
         self._run_update = tf.function(self._update, jit_compile=compiled and not has_gpu(), autograph=False)
         self._run_score = tf.function(self._score, autograph=False)
@@ -92,9 +104,9 @@ class Trainer:
         sums = np.zeros(2)
         even, rest = np.split(order, [len(order) - short])
         for examples, size in ((even, self._batch_size), (rest, short)):
-            for start in range(0, len(examples), max(size, 1) * STEPS_A_CALL):
-                batches = lay_out(examples[start : start + size * STEPS_A_CALL], size, self._parts)
-                padded = np.pad(batches, [(0, STEPS_A_CALL - len(batches)), (0, 0), (0, 0)])
+            for start in range(0, len(examples), max(size, 1) * BATCHES_A_CALL):
+                batches = lay_out(examples[start : start + size * BATCHES_A_CALL], size, self._parts)
+                padded = np.pad(batches, [(0, BATCHES_A_CALL - len(batches)), (0, 0), (0, 0)])
                 sums += self._run(self._arrays, padded, tf.constant(len(batches))).numpy()
                 if not np.isfinite(sums[0]):
                     raise TrainingError(
@@ -114,28 +126,28 @@ class Trainer:
 
     def weights(self) -> list[np.ndarray]:
         """The averaged weights if `average` is set, else the current ones, for `network.set_weights`."""
-        steps = int(self._optimizer.iterations.numpy())
-        if not self._momentum or not steps:
+        updates = int(self._optimizer.iterations.numpy())
+        if not self._momentum or not updates:
             return self._network.get_weights()
-        # The average starts at zero, so its coefficients add up to 1 − momentum^steps.
-        return [average.numpy() / (1 - self._momentum**steps) for average in self._averages]
+        # The average starts at zero, so its coefficients add up to 1 − momentum^updates.
+        return [average.numpy() / (1 - self._momentum**updates) for average in self._averages]
 
-    def _steps(self, arrays: Arrays, batches: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+    def _train_batches(self, arrays: Arrays, batches: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
         def body(done: tf.Tensor, sums: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            return done + 1, sums + self._step(arrays, tf.unstack(batches[done]))
+            return done + 1, sums + self._train_batch(arrays, tf.unstack(batches[done]))
 
         return tf.while_loop(lambda done, _: done < count, body, (0, tf.zeros(2)), parallel_iterations=1)[1]
 
-    def _step(self, arrays: Arrays, parts: Tensors) -> tf.Tensor:
-        step = tf.cast(self._optimizer.iterations, tf.int32)
+    def _train_batch(self, arrays: Arrays, parts: Tensors) -> tf.Tensor:
+        update = tf.cast(self._optimizer.iterations, tf.int32)
         if len(parts) == 1:
             variables = [weight.value for weight in self._network.trainable_weights]
-            return self._update([self._part(arrays, variables, parts[0], step)])
+            return self._update([self._part(arrays, variables, parts[0], update)])
         # A device cannot read another's variables, so the parts are handed their values.
         weights = [tf.convert_to_tensor(weight) for weight in self._network.trainable_weights]
         devices, results = cores(), []
         for number, part in enumerate(parts):
-            key = step * len(parts) + number
+            key = update * len(parts) + number
             with tf.device(devices[number % len(devices)]):
                 results.append(self._run_part(arrays, weights, part, key))
         return self._run_update(results)

@@ -1,136 +1,35 @@
-"""Check a table of labelled rows, and divide it into training, validation and test rows."""
+"""Divide labelled rows into training, validation and test rows."""
 
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from nightcast.reading.checks.values import value_problems
-from nightcast.schemas.base import Document
+from nightcast.evaluation.partition import divide_rows
+from nightcast.reading.log import IngestLog
+from nightcast.schemas.calendar import Calendar
 from nightcast.schemas.data import DataSpec
-from nightcast.schemas.errors import InputError
-from nightcast.schemas.panel import column, name_of
-from nightcast.schemas.reading import Note
-from nightcast.schemas.study import Boundary, SplitSpec, Steps
-from nightcast.store.refs import Ref
+from nightcast.schemas.layout import Layout
+from nightcast.schemas.study import SplitSpec
 from nightcast.store.tables import drop_unused_categories
-from nightcast.tasks.cut import HISTORY
+from nightcast.tasks.classify.outputs import Partition, Partitioned
 from nightcast.tasks.ingest import read_rows
+from nightcast.tasks.outputs import History, Tables
 from nightcast.tasks.step import step
 
-DEFAULT_SHARE = 0.2
-MOST_CLASSES = 200
-GIVEAWAY = 0.99
 
-
-class Partition(Document):
-    rows: dict[str, int]
-    notes: list[Note]
-
-
-@step
-def partition(out: Path, table: Ref, data: DataSpec, split: SplitSpec, seed: int) -> None:
-    """Write rows.parquet: row, part, label and the inputs. The split keeps each class's share."""
-    if split.start or split.end or split.stride:
-        raise InputError(
-            "split.start, end and stride are about time, and classification has none. Remove them."
-        )
-    rows, target, notes = read_rows(table), data.target[0], []
-    rows["__row"] = rows.groupby("__test").cumcount()
-    if unlabelled := int(rows[target].isna().sum()):
-        notes.append(Note(kind="repair", text=f'{unlabelled:,} rows with no "{target}" are left out.'))
-        rows = rows[rows[target].notna()]
-    labels = rows[target].map(
-        lambda value: str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+@step(Partitioned, name="split")
+def partition(out: Path, tables: Tables, data: DataSpec, split: SplitSpec, seed: int) -> None:
+    """Write the rows, the size of each part, and how the file was read."""
+    rows, notes = divide_rows(read_rows(tables), data, split, seed)
+    rows.to_parquet(out / Partitioned.ROWS, index=False)
+    Partition(rows=rows["part"].value_counts().to_dict(), notes=notes).write(out / Partitioned.SUMMARY)
+    Layout(calendar=Calendar(unit="row"), tables=IngestLog.load(tables).tables).write(
+        out / Partitioned.LAYOUT
     )
-    if not 2 <= (classes := labels[~rows["__test"]].nunique()) <= MOST_CLASSES:
-        raise InputError(
-            f'"{target}" has {classes:,} different values, and classification takes 2 to {MOST_CLASSES}. '
-            'Check data.target; to predict a number over time, use "task: forecast".'
-        )
-
-    rng = np.random.default_rng(seed)
-    part = pd.Series(np.where(rows["__test"], "test", "train"), rows.index)
-    if not data.test_path:
-        part[_stratified(labels, "test", split.test, rng)] = "test"
-    part[_stratified(labels[part == "train"], "validation", split.validation, rng)] = "validation"
-    if not (part == "test").any():
-        raise InputError("No row is left to test on. Give more rows of each class, or raise split.test.")
-
-    names = [*data.past, *data.known, *data.static] or _usable(rows[part == "train"], target, notes)
-    as_inputs = data.model_copy(update={"target": (), "past": tuple(names), "known": (), "static": ()})
-    if problems := value_problems(rows, as_inputs):
-        raise InputError("\n".join(problems))
-    inputs = pd.DataFrame({column("past", name): _typed(rows[name]) for name in names})
-    notes += _giveaways(inputs[part == "train"], labels[part == "train"])
-    inputs.assign(row=rows["__row"], part=part, label=labels).to_parquet(out / "rows.parquet", index=False)
-    Partition(rows=part.value_counts().to_dict(), notes=notes).write(out / "partition.json")
 
 
-@step
-def take_parts(out: Path, partitioned: Ref, parts: list[str]) -> None:
+@step(History, name="cut")
+def take_parts(out: Path, rows: Partitioned, parts: list[str]) -> None:
     """Write the rows that a fit may see, so that it is keyed on no others."""
-    rows = pd.read_parquet(partitioned / "rows.parquet", filters=[("part", "in", parts)])
-    drop_unused_categories(rows.drop(columns=["row", "part"])).to_parquet(out / HISTORY, index=False)
-
-
-def _stratified(labels: pd.Series, key: str, size: Boundary, rng: np.random.Generator) -> pd.Index:
-    if isinstance(size, str):
-        raise InputError(f'split.{key}: classification takes a count of rows or a fraction, not "{size}".')
-    wanted = DEFAULT_SHARE if size is None else size.steps if isinstance(size, Steps) else size
-    count = round(wanted * len(labels)) if isinstance(wanted, float) else wanted
-    shuffled = labels.iloc[rng.permutation(len(labels))]
-    by_class = shuffled.groupby(shuffled)
-    # Each row's place within its class, from 0 to 1. A class's last row always stays to be learned from.
-    place, total = by_class.cumcount(), by_class.transform("size")
-    spare = ((place + 0.5) / total)[place < total - 1]
-    if size is not None and count > len(spare):
-        raise InputError(
-            f"split.{key} asks for {count:,} of {len(labels):,} rows, leaving too few to train on. Lower it."
-        )
-    return spare.sort_values(kind="stable").index[:count]
-
-
-def _usable(rows: pd.DataFrame, target: str, notes: list[Note]) -> list[str]:
-    """Every other column, but those that only number or name the rows."""
-    names = []
-    for name in (name for name in rows if name != target and not name.startswith("__")):
-        values = rows[name].dropna()
-        if pd.api.types.is_numeric_dtype(values):
-            names_rows = len(values) > 10 and (values - rows["__line"]).nunique() == 1
-        else:
-            names_rows = values.nunique() > max(0.9 * len(values), 10)
-        if names_rows or values.empty:
-            why = "is empty" if values.empty else "only tells rows apart"
-            notes.append(Note(kind="inferred", text=f'"{name}" {why}, so it is not an input.'))
-        else:
-            names.append(name)
-    if not names:
-        raise InputError(f'There is no column besides "{target}" to classify from.')
-    return names
-
-
-def _typed(values: pd.Series) -> pd.Series:
-    numeric = pd.api.types.is_numeric_dtype(values)
-    return values.astype(float) if numeric else values.astype("str").astype("category")
-
-
-def _giveaways(inputs: pd.DataFrame, labels: pd.Series) -> list[Note]:
-    """Columns from which alone a small tree, fitted to half the rows, labels the other half."""
-    from sklearn.tree import DecisionTreeClassifier
-
-    notes = []
-    inputs, labels = inputs.iloc[:20_000], labels.iloc[:20_000].to_numpy()
-    guessing = 1 - pd.Series(labels).value_counts(normalize=True).iloc[0]
-    for label in inputs if len(inputs) >= 20 else []:
-        values = inputs[label].cat.codes if inputs[label].dtype == "category" else inputs[label]
-        x = values.to_numpy(float)[:, None]
-        tree = DecisionTreeClassifier(max_leaf_nodes=4 * len(set(labels)), random_state=0)
-        tree.fit(x[::2], labels[::2])
-        if 1 - tree.score(x[1::2], labels[1::2]) <= (1 - GIVEAWAY) * guessing:
-            text = (
-                f'"{name_of(label)}" alone gives the label away. If it is not known in advance, list the '
-                "inputs without it in data.past."
-            )
-            notes.append(Note(kind="warning", text=text))
-    return notes
+    seen = pd.read_parquet(rows / rows.ROWS, filters=[("part", "in", parts)])
+    drop_unused_categories(seen.drop(columns=["row", "part"])).to_parquet(out / History.FILE, index=False)

@@ -1,4 +1,4 @@
-"""Fit one classifier, and apply it."""
+"""Fit one classifier."""
 
 import time
 from pathlib import Path
@@ -6,48 +6,29 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from nightcast.models.classifiers import fit_classifier, probabilities
-from nightcast.models.interface import Facts
+from nightcast.models import records
+from nightcast.models.kinds import build_classifier
+from nightcast.models.records import ClassifierRecord
 from nightcast.models.scaler import Scaler
-from nightcast.schemas.base import Document
-from nightcast.schemas.errors import TrainingError
 from nightcast.schemas.models import ModelSpec
-from nightcast.store.refs import Ref
-from nightcast.tasks.cut import HISTORY
-from nightcast.tasks.scale import SCALED
+from nightcast.schemas.registry import FORMAT
+from nightcast.tasks.outputs import FittedModel, History, ScaledHistory
 from nightcast.tasks.step import step
 
 
-class ClassifierFit(Document):
-    format: int = 1
-    spec: ModelSpec
-    classes: list[str]
-    facts: Facts
-    seconds: float
-
-
-@step
-def train_classifier(out: Path, spec: ModelSpec, rows: Ref, scaled: Ref) -> None:
+@step(FittedModel, name="train")
+def train_classifier(
+    out: Path, spec: ModelSpec, study_seed: int, rows: History, scaled: ScaledHistory
+) -> None:
     """Write the model with its scaler and its classes."""
-    classes, labels = np.unique(pd.read_parquet(rows / HISTORY)["label"].to_numpy(str), return_inverse=True)
-    inputs, started = pd.read_parquet(scaled / SCALED).to_numpy(), time.perf_counter()
-    facts = fit_classifier(out, spec, inputs, labels)
+    if spec.settings.get("seed") is None:
+        spec = spec.with_settings(seed=study_seed)
+    classes, labels = np.unique(pd.read_parquet(rows.path)["label"].to_numpy(str), return_inverse=True)
+    inputs, started = pd.read_parquet(scaled.path).to_numpy(), time.perf_counter()
+    summary = build_classifier(spec).fit(out, inputs, labels)
     seconds = time.perf_counter() - started
-    ClassifierFit(spec=spec, classes=classes.tolist(), facts=facts, seconds=seconds).write(out / "fit.json")
+    record = ClassifierRecord(
+        format=FORMAT, spec=spec, classes=classes.tolist(), facts=summary, seconds=seconds
+    )
+    record.write(out / records.FILE)
     Scaler.load(scaled.folder).save(out)
-
-
-@step
-def classify(out: Path, model: Ref, partitioned: Ref) -> None:
-    """Write each class's probability for every row."""
-    rows = pd.read_parquet(partitioned / "rows.parquet")
-    apply_classifier(model.folder, rows).to_parquet(out / "chances.parquet")
-
-
-def apply_classifier(folder: Path, rows: pd.DataFrame) -> pd.DataFrame:
-    """A column of probabilities for each class."""
-    fit = ClassifierFit.read(folder / "fit.json")
-    chances = probabilities(folder, fit.spec, Scaler.load(folder).transform(rows).to_numpy())
-    if not np.isfinite(chances).all():
-        raise TrainingError("its probabilities are not finite. Lower learning_rate")
-    return pd.DataFrame(chances, columns=fit.classes)

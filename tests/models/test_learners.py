@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from nightcast.models.calendar_inputs import calendar_inputs
-from nightcast.models.predictor import Fit, Predictor
+from nightcast.models.predictor import Predictor
+from nightcast.models.records import FitRecord
 from nightcast.models.trees import MOST_COLUMNS
 from nightcast.schemas.plan import Problem
 from nightcast.store.files import read_json
@@ -21,7 +22,7 @@ def test_trees_and_networks_learn_what_ridge_cannot_and_go_on_from_their_parent(
     refs = inline(weather, {"known": "heat"}, horizon=3, models=["ridge", kind], effort="low")
     models = read_json(refs["evaluate"] / "metrics.json")["models"]
     assert models[kind]["test"]["mae"] < 0.8 * models["ridge"]["test"]["mae"]
-    fits = [Fit.read(refs[f"train:{kind}{stage}"] / "fit.json") for stage in ("", ":test", ":final")]
+    fits = [FitRecord.read(refs[f"train:{kind}{stage}"] / "fit.json") for stage in ("", ":test", ":final")]
     assert [(fit.warm, fit.cutoff) for fit in fits] == [(False, 1083), (True, 1274), (True, 1499)]
 
 
@@ -31,7 +32,7 @@ def test_trees_find_the_one_input_that_matters_among_many(inline, weather):
     refs = inline(weather.join(noise), data, horizon=3, models=["ridge", "trees"], effort="low")
     models = read_json(refs["evaluate"] / "metrics.json")["models"]
     assert models["trees"]["test"]["mae"] < 0.8 * models["ridge"]["test"]["mae"]
-    splits = Predictor.load(refs["train:trees"].folder).forecaster.boosters[0].feature_importance()
+    splits = Predictor.load(refs["train:trees"].folder, {}).forecaster.boosters[0].feature_importance()
     assert np.count_nonzero(splits) <= MOST_COLUMNS < len(splits)
 
 

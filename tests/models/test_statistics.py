@@ -3,10 +3,12 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from nightcast.models.ensemble import weigh
-from nightcast.models.intervals import bounds, calibrate
-from nightcast.models.origins import Origins
-from nightcast.models.significance import p_value
+from nightcast.evaluation.calibration import calibrate, fit_factors
+from nightcast.evaluation.ensemble import weigh
+from nightcast.evaluation.origins import Origins
+from nightcast.evaluation.published import interval_columns
+from nightcast.evaluation.significance import p_value
+from nightcast.models import Forecast
 from nightcast.models.smoothing import smoothing
 
 
@@ -34,8 +36,8 @@ def test_overlapping_horizons_do_not_pass_for_skill():
 def test_intervals_find_the_normal_quantiles_of_each_lead():
     sigma = np.sqrt(np.arange(1, 5))
     origins = origins_with(np.random.default_rng(0).normal(size=(20_000, 4)) * sigma, 4)
-    zero = np.zeros_like(origins.actual)
-    limits = bounds(origins, zero, calibrate(origins, zero))
+    zero = Forecast(np.zeros_like(origins.actual))
+    limits = interval_columns(calibrate(origins, zero, fit_factors(origins, zero)))
     np.testing.assert_allclose(limits["hi_80"][0], 1.2816 * sigma, rtol=0.02)
     np.testing.assert_allclose(limits["lo_95"][0], -1.96 * sigma, rtol=0.02)
 
@@ -43,7 +45,9 @@ def test_intervals_find_the_normal_quantiles_of_each_lead():
 def test_the_interval_of_a_window_that_never_moved_holds_its_value():
     origins = origins_with(np.zeros((1, 2)), 1)
     origins.windows["spread"] = 0.0
-    limits = bounds(origins, np.array([[0.25, -0.5]]), {80: [[1.0, 1.0]], 95: [[2.0, 2.0]]})
+    limits = interval_columns(
+        calibrate(origins, Forecast(np.array([[0.25, -0.5]])), {80: [[1.0, 1.0]], 95: [[2.0, 2.0]]})
+    )
     assert (limits["lo_80"].tolist(), limits["hi_80"].tolist()) == ([[0, -0.5]], [[0.25, 0]])
 
 

@@ -1,8 +1,9 @@
 import pytest
 
-from nightcast.models.networks.plain import build_plain
-from nightcast.schemas.models import NETWORKS, ModelSpec
+from nightcast.models.network import Network
+from nightcast.models.networks.layers import build_plain
 
+NETWORKS = ("mlp", "rnn", "lstm", "gru", "cnn", "cnn_rnn")
 BITCOIN = {"units": (128, 256, 128, 64), "activation": "relu"}
 
 
@@ -21,10 +22,10 @@ BITCOIN = {"units": (128, 256, 128, 64), "activation": "relu"}
     ],
 )
 def test_parameter_counts_are_the_tutorials(settings, input_shape, outputs, parameters):
-    assert build_plain(ModelSpec(**settings), input_shape, outputs).count_params() == parameters
+    assert build_plain(Network(**settings), input_shape, outputs).count_params() == parameters
 
 
 @pytest.mark.parametrize("kind", NETWORKS)
 @pytest.mark.parametrize("input_shape", [(2, 3), (4,)])
 def test_every_kind_takes_short_windows_and_rows(kind, input_shape):
-    assert build_plain(ModelSpec(kind=kind, units=(3, 3)), input_shape, 5).output_shape == (None, 5)
+    assert build_plain(Network(kind=kind, units=(3, 3)), input_shape, 5).output_shape == (None, 5)

@@ -10,16 +10,16 @@ pytestmark = pytest.mark.slow
 SCRIPT = """
 import gc, hashlib, sys
 import numpy as np, tensorflow as tf
-from nightcast.models.networks.plain import build_plain
+from nightcast.models.networks.layers import build_plain
 from nightcast.models.networks.runtime import configure, fresh
 from nightcast.models.networks.trainer import Examples, Trainer, predict
-from nightcast.schemas.models import ModelSpec
+from nightcast.models.network import Network
 
 configure(int(sys.argv[1]))
 for _ in range(int(sys.argv[2])):
     with fresh(7):
         x = np.random.default_rng(0).normal(size=(300, 40, 4)).astype("float32")
-        network = build_plain(ModelSpec(kind="cnn_rnn", units=64, dropout=0.2), (40, 4), 4)
+        network = build_plain(Network(kind="cnn_rnn", units=64, dropout=0.2), (40, 4), 4)
         examples = Examples({"x": x}, lambda arrays, i: (w := tf.gather(arrays["x"], i), w[:, -1]))
         trainer = Trainer(network, examples, optimizer="adam", learning_rate=None, loss="mse", batch_size=128)
         order = np.arange(300)
@@ -45,3 +45,17 @@ def test_a_model_leaves_behind_neither_random_state_nor_graphs():
     digests, graphs = train(2, 3)
     assert len(set(digests)) == 1
     assert len(set(graphs)) == 1
+
+
+GPU_SCRIPT = """
+from nightcast.models.networks.runtime import configure, tf
+listed = tf.config.list_physical_devices
+tf.config.list_physical_devices = lambda kind: ["the GPU"] if kind == "GPU" else listed(kind)
+tf.config.experimental.set_memory_growth = print
+configure(1)
+"""
+
+
+def test_a_worker_takes_a_gpus_memory_only_as_it_needs_it():
+    done = subprocess.run([sys.executable, "-c", GPU_SCRIPT], capture_output=True, text=True, check=True)
+    assert done.stdout == "the GPU True\n"

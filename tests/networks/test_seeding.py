@@ -3,11 +3,11 @@ import random
 import keras
 import numpy as np
 
-from nightcast.models.networks.stored import tensorflow_for
+from nightcast.models.networks.stored import training_with
 
 
 def first_weights(draws):
-    with tensorflow_for(7):
+    with training_with(7):
         for _ in range(draws):
             random.random()
         return keras.Sequential([keras.Input((3, 2)), keras.layers.GRU(4)]).get_weights()

@@ -6,12 +6,12 @@ import pytest
 import tensorflow as tf
 from keras import layers
 
+from nightcast.models.network import Network
 from nightcast.models.networks import batches, fast, trainer
-from nightcast.models.networks.plain import build_plain
+from nightcast.models.networks.layers import build_plain
 from nightcast.models.networks.runtime import fresh
 from nightcast.models.networks.trainer import Examples, Trainer, predict
 from nightcast.schemas.errors import TrainingError
-from nightcast.schemas.models import ModelSpec
 
 slow = pytest.mark.slow
 ROWS = 77  # two batches of 32, then one so short that its second part is all padding
@@ -71,7 +71,7 @@ def linear(outputs=2):
 
 @pytest.mark.parametrize("kind", ["lstm", pytest.param("rnn", marks=slow), pytest.param("gru", marks=slow)])
 def test_a_batch_in_parts_trains_like_keras(kind, in_parts):
-    network = build_plain(ModelSpec(kind=kind, units=5), (6, 3), 2)
+    network = build_plain(Network(kind=kind, units=5), (6, 3), 2)
     assert_trains_like_keras(network, noise(6, 3), noise(2), optimizer="adam")
 
 
@@ -82,7 +82,7 @@ def test_a_batch_in_parts_trains_like_keras(kind, in_parts):
     [{"units": (5, 4), "activation": "relu", "flatten": True}, {"units": (4, 3), "bidirectional": True}],
 )
 def test_every_plain_network_trains_like_keras(kind, options):
-    network = build_plain(ModelSpec(kind=kind, **options), (6, 3), 2)
+    network = build_plain(Network(kind=kind, **options), (6, 3), 2)
     assert_trains_like_keras(network, noise(6, 3), noise(2))
 
 
@@ -125,7 +125,7 @@ def test_with_a_gpu_the_stock_layers_train(monkeypatch):
     for module in (fast, trainer):
         monkeypatch.setattr(module, "has_gpu", lambda: True)
     monkeypatch.delattr(fast.recurrence, "recur")
-    assert_trains_like_keras(build_plain(ModelSpec(kind="lstm", units=4), (6, 3), 2), noise(6, 3), noise(2))
+    assert_trains_like_keras(build_plain(Network(kind="lstm", units=4), (6, 3), 2), noise(6, 3), noise(2))
 
 
 def test_missing_targets_count_in_neither_loss_nor_gradient():
@@ -188,7 +188,7 @@ def test_each_step_and_part_draws_its_own_dropout(in_parts):
 
 
 def test_a_prediction_depends_on_its_own_row_alone():
-    network = build_plain(ModelSpec(kind="gru", units=5, dropout=0.5), (6, 3), 2)
+    network = build_plain(Network(kind="gru", units=5, dropout=0.5), (6, 3), 2)
     x = np.tile(noise(6, 3), (4, 1, 1))
     outputs = predict(network, x)
     assert_close([outputs], [network(x)])
@@ -201,7 +201,7 @@ def test_a_prediction_depends_on_its_own_row_alone():
 @slow
 def test_a_trained_network_is_saved_as_stock_layers(tmp_path):
     with fresh(0):
-        network = build_plain(ModelSpec(kind="rnn", units=3, dropout=0.1), (6, 3), 2)
+        network = build_plain(Network(kind="rnn", units=3, dropout=0.1), (6, 3), 2)
         make_trainer(network, noise(6, 3), noise(2)).train(ORDER)
         network.save(tmp_path / "network.keras")
         loaded = keras.saving.load_model(tmp_path / "network.keras")

@@ -13,15 +13,15 @@ import numpy as np
 import pandas as pd
 
 import nightcast
-from nightcast.models.bundle import Manifest
-from nightcast.schemas.models import NETWORKS
+from nightcast.schemas.manifest import Manifest
 from nightcast.schemas.registry import FORMAT
 from nightcast.store.files import list_digests, remove
-from nightcast.store.refs import Ref
 from nightcast.store.registry import Registry
-from nightcast.tasks.nightly.versions import sample
+from nightcast.tasks.nightly.sample import sample
+from nightcast.tasks.outputs import PackagedModel, Rows
 
 HORIZON = 3
+NETWORKS = ("mlp", "rnn", "lstm", "gru", "cnn", "cnn_rnn")
 TINY = {"units": [3], "filters": 2, "epochs": 2}
 MODELS = {kind: {"kind": kind} for kind in ("ridge", "trees", "smoothing")}
 MODELS |= {f"plain_{kind}": {"kind": kind, "recipe": "plain", **TINY} for kind in NETWORKS}
@@ -46,9 +46,11 @@ def generate() -> pd.DataFrame:
 def take_in_every_model(registry: Registry, cache: Path, scratch: Path) -> None:
     """Selection keeps only the best models. Here the champion becomes the mean of all that were trained."""
     folder = registry.versions / "v0001"
-    for path in sorted(cache.glob("steps/*/files/fit.json")):
+    for path in sorted(cache.glob("steps/*/*/fit.json")):
         spec = json.loads(path.read_text())["spec"]
-        member = folder / "model/members" / (("plain_" if spec["recipe"] == "plain" else "") + spec["kind"])
+        member = (
+            folder / "model/members" / (("plain_" if spec.get("recipe") == "plain" else "") + spec["kind"])
+        )
         if not member.exists():
             shutil.copytree(path.parent, member)
     names = sorted(path.name for path in folder.glob("model/members/*"))
@@ -56,7 +58,9 @@ def take_in_every_model(registry: Registry, cache: Path, scratch: Path) -> None:
     manifest = Manifest.read(folder / "model/model.json")
     manifest.choice.weights = dict.fromkeys(names, 1 / len(names))
     manifest.write(folder / "model/model.json")
-    made = sample(scratch / "sample", Ref.of(folder / "model"), Ref.of(registry.live / "state"))
+    made = sample(
+        scratch / "sample", PackagedModel.of(folder / "model"), Rows.of(registry.live / "state"), {}
+    )
     shutil.copytree(made.folder, folder / "sample", dirs_exist_ok=True)
     version = registry.version("v0001")
     version.files = {name: digest for name, digest in list_digests(folder).items() if name != "version.json"}

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from nightcast import InputError
+from nightcast.nightly.checks import refuse_problems, review_rows
 from nightcast.schemas.plan import Problem
 from nightcast.schemas.reading import DataProfile
-from nightcast.tasks.nightly.checks import review_rows
 
 Y, OLD, NEW = "target:y", 200, 207
 
@@ -59,7 +59,7 @@ def changed(where, change, label=Y):
 )
 def test_bad_data_is_refused_with_the_way_to_accept_it(frame, cause):
     with pytest.raises(InputError, match=f"(?s){cause}.*--accept"):
-        review(frame).refuse()
+        refuse_problems(review(frame))
 
 
 def test_a_cut_last_line_is_refused_but_a_file_that_never_ends_its_line_passes():

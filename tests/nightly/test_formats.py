@@ -2,18 +2,19 @@
 
 import shutil
 from pathlib import Path
-from typing import get_args
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import nightcast
-from nightcast.schemas.models import NETWORKS, Kind
+from nightcast.evaluation.bundle import Bundle
+from nightcast.nightly.ledger import VALUES
 from nightcast.schemas.registry import FORMAT
 from nightcast.store.registry import Registry
-from nightcast.tasks.nightly.ledger import VALUES
-from nightcast.tasks.nightly.versions import member_fits
+
+NETWORKS = {"mlp", "rnn", "lstm", "gru", "cnn", "cnn_rnn"}
+KINDS_OF_FORMAT_1 = {"naive", "seasonal_naive", "smoothing", "ridge", "trees", *NETWORKS}
 
 
 @pytest.mark.slow
@@ -22,9 +23,9 @@ def test_a_stored_registry_repeats_its_forecasts_from_raw_rows(number, tmp_path)
     project = tmp_path / "project"
     shutil.unpack_archive(Path(__file__).with_name(f"format{number}.tar.xz"), project, filter="data")
     registry = Registry(project / "sales")
-    specs = [fit.spec for fit in member_fits(registry.versions / "v0001/model").values()]
-    assert {spec.kind for spec in specs} == set(get_args(Kind)) - {"majority", "logistic"}
-    assert {spec.kind for spec in specs if spec.recipe == "plain"} == set(NETWORKS)
+    specs = Bundle.load(registry.versions / "v0001/model").specs.values()
+    assert {spec.kind for spec in specs} >= KINDS_OF_FORMAT_1
+    assert {spec.kind for spec in specs if spec.settings.get("recipe") == "plain"} == NETWORKS
 
     forecast, expected = (
         nightcast.predict(project / "sales.yaml", artifacts=project),

@@ -15,12 +15,12 @@ import pandas as pd
 import pytest
 from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL
 
+from nightcast.nightly.versions import check_files
 from nightcast.runtime.connection import connect_to_prefect
 from nightcast.store.files import read_json
 from nightcast.store.locks import lock
 from nightcast.store.registry import Registry
 from nightcast.store.runs import StudyFolder
-from nightcast.tasks.nightly.versions import check_files
 
 pytestmark = pytest.mark.slow
 

@@ -51,8 +51,9 @@ def test_nothing_new_does_nothing_until_the_forecast_has_run_out(live_feed, caps
     assert live_feed.live() == before
 
     state = live_feed.registry.state()
-    state.runs_out = datetime.now(UTC) - timedelta(hours=1)
-    state.write(live_feed.registry.live / STATE)
+    state.model_copy(update={"runs_out": datetime.now(UTC) - timedelta(hours=1)}).write(
+        live_feed.registry.live / STATE
+    )
     assert cli(live_feed, "retrain") == 2
     assert "feed is silent" in capsys.readouterr().err
 
@@ -104,7 +105,7 @@ def test_a_damaged_or_changed_version_is_never_used(live_feed):
     version.write(folder / "version.json")
     with pytest.raises(InputError, match="no longer repeats its sample prediction"):
         live_feed.predict()
-    (folder / "version.json").write_text('{"format": 2}')
+    (folder / "version.json").write_text('{"format": 99}')
     with pytest.raises(InputError, match="newer Nightcast"):
         live_feed.predict()
 
@@ -165,15 +166,21 @@ def test_a_split_rescales_the_champion_and_its_old_forecasts(live_feed):
 
 
 @slow
-def test_a_change_of_unit_needs_accepting_and_then_starts_anew(live_feed):
+def test_a_change_of_unit_or_horizon_needs_accepting_and_no_rollback_crosses_it(live_feed, capsys):
     live_feed.rows["load"] *= 1000
     with pytest.raises(InputError, match="changed unit"):
         live_feed.next_night()
     result = live_feed.retrain(accept=True)
     assert (result.decision.champion, result.decision.promoted) == ("v0002", True)
     np.testing.assert_allclose(result.forecast["forecast"], live_feed.rows["load"][984:1008], rtol=0.05)
+    assert (
+        cli(live_feed, "rollback") == 2 and "before the change that was accepted" in capsys.readouterr().err
+    )
     with pytest.raises(InputError, match=r"horizon of 24.*--accept"):
         live_feed.retrain("horizon=12")
+    assert len(live_feed.retrain("horizon=12", accept=True).forecast) == 12
+    assert cli(live_feed, "rollback", "--to", "v0002") == 2
+    assert live_feed.registry.state().champion == "v0003"
 
 
 @slow

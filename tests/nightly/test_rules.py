@@ -7,16 +7,16 @@ import pandas as pd
 import pytest
 
 from nightcast import load_study
-from nightcast.flows import announcing
+from nightcast.nightly.agenda import RetrainTriggers, training_settings, what_to_train
+from nightcast.nightly.continuity import StaleData
+from nightcast.nightly.drift import measure_drift
+from nightcast.nightly.expiry import runs_out
+from nightcast.nightly.ledger import VALUES, enter, rescale_ledger, trim, with_actuals
+from nightcast.nightly.promotion import judge
+from nightcast.runtime import announcing
 from nightcast.schemas.calendar import DAY, HOUR, Calendar
 from nightcast.schemas.plan import Problem
 from nightcast.schemas.registry import Decision, Drift, Event, State, Version
-from nightcast.tasks.nightly.agenda import News, training_settings, what_to_train
-from nightcast.tasks.nightly.continuity import StaleData
-from nightcast.tasks.nightly.drift import measure_drift
-from nightcast.tasks.nightly.ledger import VALUES, enter, rescale_ledger, trim, with_actuals
-from nightcast.tasks.nightly.promotion import judge
-from nightcast.tasks.nightly.record import runs_out
 
 DAYS, LAST = 100, 100 * 24 - 1
 PROBLEM = Problem(horizon=24, season=24, long_season=168)
@@ -132,7 +132,7 @@ def test_what_a_night_trains(news, nights, warm_starts, on_trial, expected):
     state = State.model_construct(nights_since_full=nights, rows_at_full=1000)
     champion = Version.model_construct(warm_starts=warm_starts, learns=True, inputs=["target:y"])
     arguments = state, champion, on_trial and Version.model_construct(training=on_trial)
-    news = News(**{"rows": 1000} | news)
+    news = RetrainTriggers(**{"rows": 1000} | news)
     assert (what_to_train(news, study(), *arguments) or [None])[0] == expected
     assert what_to_train(news, study("nightly.hold=true"), *arguments) is None
 

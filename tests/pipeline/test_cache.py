@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import nightcast
+from nightcast.store.cache import Cache
 
 RIDGE = {"train:ridge", "train:ridge:test", "train:ridge:final"}
 
@@ -91,12 +92,12 @@ def test_editing_a_template_retrains_nothing_and_editing_training_code_retrains(
         )
         return json.loads(done.stdout)
 
-    run_after_editing("models/windows.py", "")
+    run_after_editing("models/filled_windows.py", "")
     assert set(project.ran(run_after_editing("reports/templates/page.css", "/* edited */"))) == {"publish"}
     assert "/* edited */" in (project.latest / "report.html").read_text()
     assert (
-        project.ran(run_after_editing("models/windows.py", "# edited\n"))["train:ridge"]
-        == "code changed: models.windows"
+        project.ran(run_after_editing("models/filled_windows.py", "# edited\n"))["train:ridge"]
+        == "code changed: models.filled_windows"
     )
 
 
@@ -114,3 +115,15 @@ def test_tuning_is_never_worse_than_the_start_and_its_trials_are_cached(project)
         after.metrics["models"]["ridge"]["validation"]["mase"]
         <= before.metrics["models"]["ridge"]["validation"]["mase"]
     )
+
+
+def test_refresh_runs_every_step_again_and_removes_nothing_that_another_run_is_reading(project):
+    project.run()
+    cache = Cache(project.folder / "artifacts" / "cache")
+    with cache.in_use():
+        being_read = {path: path.stat().st_ino for path in cache.root.glob("steps/*/*/*")}
+        steps = project.run(refresh=True).record["steps"]
+        assert {path: path.stat().st_ino for path in being_read} == being_read
+    assert {step["reason"] for step in steps[:-1]} == {"--refresh was given"}
+    cache.prune()
+    assert all(len(list(entry.glob("*/"))) == 1 for entry in cache.root.glob("steps/*"))

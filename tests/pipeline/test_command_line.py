@@ -56,14 +56,12 @@ def test_bad_input_exits_with_the_cause_and_leaves_the_last_run_alone(project, c
 
 @pytest.mark.slow
 def test_ctrl_c_stops_training_and_leaves_no_process(project):
-    endless = "models={net: {kind: mlp, recipe: plain, epochs: 10000000}}"
+    endless = "models={net: {kind: mlp, recipe: plain, epochs: 100000}}"
     command = [sys.executable, "-m", "nightcast", "run", "shop.yaml", "--set", endless]
     run = subprocess.Popen(
         command, cwd=project.folder, stderr=subprocess.PIPE, text=True, start_new_session=True
     )
-    while (
-        not list(project.folder.glob("artifacts/cache/steps/*/files/windows.parquet")) and run.poll() is None
-    ):
+    while not list(project.folder.glob("artifacts/cache/steps/*/*/windows.parquet")) and run.poll() is None:
         time.sleep(0.2)
     time.sleep(3)
     children = psutil.Process(run.pid).children(recursive=True)

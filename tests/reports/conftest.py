@@ -10,15 +10,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nightcast.flows.classify import classify_study
-from nightcast.flows.run import forecast_study
+from nightcast import InlineRunner
+from nightcast.flows import classify, run
 from nightcast.reports.page import write_report
 from nightcast.schemas.loading import load_study
 from nightcast.store.files import write_json
 from nightcast.store.results import RunResult
 from nightcast.store.sources import gather_sources
-from nightcast.tasks.cut import HISTORY
-from nightcast.tasks.publish import publish
+from nightcast.tasks.publish import write_files
 
 HOSTILE = ["<script>alert(1)</script>", r"$x^$ \frac", "서울 매장", "../../escape", 'Café "Zoë" {{ 7 }}']
 
@@ -78,20 +77,20 @@ class Reported(RunResult):
 
 
 @pytest.fixture(scope="session")
-def published(tmp_path_factory, inline_work):
+def published(tmp_path_factory):
     def make(rows, data, **settings):
         root = tmp_path_factory.mktemp("study")
         rows.to_csv(root / "rows.csv", index=False)
         study = load_study({"name": "shop", "data": {"path": str(root / "rows.csv"), **data}, **settings})
-        work, sources = inline_work(), gather_sources(study.data, root / "downloads")
-        publication = (classify_study if study.task == "classify" else forecast_study)(work, study, sources)
+        runner, sources = InlineRunner(root / "steps"), gather_sources(study.data, root / "downloads")
+        publication = (classify if study.task == "classify" else run).run(runner, study, sources)
         (root / "run").mkdir()
         steps = [
             {"name": name, "status": "ran", "reason": "not in the cache", "seconds": 0.1}
-            for name in work.refs
+            for name in runner.outputs
         ]
-        publish(root / "run", publication, study, sources, steps, {})
-        return Reported(root / "run", publication.history and publication.history / HISTORY).write()
+        write_files(root / "run", publication, study, steps, {})
+        return Reported(root / "run", publication.history and publication.history.path).write()
 
     return make
 

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nightcast.store.refs import Ref
 from nightcast.store.tables import write_table
+from nightcast.tasks.outputs import Rows
 
 
 @pytest.fixture
@@ -17,6 +17,6 @@ def panel_of(tmp_path):
         folder = tmp_path / f"panel{len(list(tmp_path.iterdir()))}"
         folder.mkdir()
         write_table(folder / "panel.parquet", frame.astype({"series": "category", "target:y": np.float64}))
-        return Ref.of(folder)
+        return Rows.of(folder)
 
     return make

@@ -5,7 +5,6 @@ from sklearn import datasets, metrics
 
 from nightcast import InputError
 from nightcast.store.files import read_json
-from nightcast.tasks.classify.partition import Partition
 
 
 @pytest.fixture
@@ -37,7 +36,7 @@ def test_defaults_cope_with_text_and_missing_inputs_and_score_as_scikit_learn_do
 
 def test_a_row_number_is_no_input_and_a_column_that_gives_the_label_away_is_named(inline, iris):
     refs = classify(inline, iris.assign(id=range(150), code=iris["species"].str[:3]))
-    notes = [note.text for note in Partition.read(refs["split"] / "partition.json").notes]
+    notes = [note.text for note in refs["split"].partition.notes]
     assert [text.split('"')[1] for text in notes] == ["id", "code"]
     assert "gives the label away" in notes[1]
 

@@ -4,13 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nightcast.tasks.issue import Issued, issue
+from nightcast.schemas.study import SplitSpec
+from nightcast.tasks.issue import issue
 
 
 def issued(refs):
-    return pd.read_csv(refs["issue"] / "forecast.csv", parse_dates=["origin", "time"]), Issued.read(
-        refs["issue"] / "issued.json"
-    )
+    return pd.read_csv(refs["issue"] / "forecast.csv", parse_dates=["origin", "time"]), refs["issue"].summary
 
 
 def test_each_series_goes_on_from_its_own_last_row_and_a_new_one_gets_a_baseline(inline, daily):
@@ -54,7 +53,8 @@ def test_without_future_inputs_a_model_that_needs_none_forecasts_and_says_so(inl
 
 def test_recent_rows_are_enough_to_give_the_same_forecast(inline, daily, tmp_path):
     refs = inline(daily(500), horizon=7, lookback=35, models=["ridge"])
-    recent = issue(tmp_path, refs["package"], refs["validate"], first=500 - 35)
+    calendar = refs["validate"].layout.calendar
+    recent = issue(tmp_path, refs["package"], refs["validate"], calendar, SplitSpec(start="2022-04-11"))
     pd.testing.assert_frame_equal(
         pd.read_csv(recent / "forecast.csv"), pd.read_csv(refs["issue"] / "forecast.csv")
     )

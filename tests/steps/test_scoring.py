@@ -5,12 +5,13 @@ import pandas as pd
 import pytest
 from sklearn import metrics as reference
 
-from nightcast.models.origins import Origins
+from nightcast.evaluation.members import MemberForecast
+from nightcast.evaluation.origins import Origins
 from nightcast.schemas.models import ModelSpec
 from nightcast.schemas.plan import Period, Problem
 from nightcast.store.files import read_json
 from nightcast.tasks.cut import cut
-from nightcast.tasks.forecast import forecast, read_forecast
+from nightcast.tasks.forecast import forecast
 from nightcast.tasks.origins import pick_origins
 from nightcast.tasks.train import train
 
@@ -25,10 +26,11 @@ def test_baselines_on_a_worked_example(tmp_path, panel_of):
     assert origins["unit"].ravel().tolist() == [1, 1.5]
     expected = {"naive": [[2, 2, 2], [4, 4, 4]], "seasonal_naive": [[2, 5, 2], [5, 4, 5]]}
     for kind, values in expected.items():
-        model = train(tmp_path / kind, ModelSpec(kind=kind, lookback=1 if kind == "naive" else 8), problem)
-        assert (
-            read_forecast(forecast(tmp_path / f"by {kind}", model, history, ref), origins).tolist() == values
+        spec = ModelSpec(kind=kind, lookback=1 if kind == "naive" else 8)
+        made = forecast(
+            tmp_path / f"by {kind}", spec, train(tmp_path / kind, spec, problem), history, {"test": ref}
         )
+        assert MemberForecast.load(made.path("test")).forecast.point.tolist() == values
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,1 @@
+"""Origins, scores, ensemble weights and calibration: from members' forecasts to published numbers."""

@@ -1,0 +1,1 @@
+"""Users' own models, put on the contract."""

@@ -1,0 +1,1 @@
+"""The rules of a night: what changed, drift, promotion and what to train."""

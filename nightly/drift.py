@@ -1,0 +1,70 @@
+"""Measure whether the data, or the champion's error, has left its usual range."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from nightcast.nightly.promotion import is_enough
+from nightcast.nightly.rows import lines, numeric
+from nightcast.schemas.panel import name_of
+from nightcast.schemas.plan import Problem
+from nightcast.schemas.registry import Drift, Signal
+
+# A change must last this many seasons to show in full.
+RECENT_SEASONS = 3
+LEAST_SEASONS, MOST_SEASONS, MOST_SERIES, MOST_STEPS = 20, 400, 200, 50_000
+# As a multiple of the largest such change in the column's own history.
+CHANGE_LIMIT = 1.25
+
+
+def measure_drift(
+    scored: pd.DataFrame,
+    expected: pd.Series,
+    panel: pd.DataFrame,
+    origin: int,
+    problem: Problem,
+    limit: float,
+) -> Drift:
+    """`scored` is the ledger with its actuals, and `expected` the backtest's MASE by lead."""
+    signals = [*_error(scored, expected, limit), *_changes(panel, origin, problem)]
+    if not signals:
+        return Drift()
+    over = [f"{s.name} is {s.value:.2f} (limit {s.limit:g})" for s in signals if s.value > s.limit]
+    text = f"Drift: {'; '.join(over)}." if over else "No drift: every signal is within its limit."
+    return Drift(detected=bool(over), text=text, signals=signals)
+
+
+def _error(scored: pd.DataFrame, expected: pd.Series, limit: float) -> Iterator[Signal]:
+    """Over the fewest latest nights that are enough, and against the same leads: near ones come in first."""
+    rows = scored[~scored["shadow"]].assign(expected=lambda rows: rows["lead"].map(expected))
+    rows = rows.dropna(subset=["actual", "unit", "expected"])
+    for night in sorted(rows["night"].unique(), reverse=True):
+        recent = rows[rows["night"] >= night]
+        if is_enough(recent) and (usual := recent["expected"].mean()) > 0:
+            error = ((recent["forecast"] - recent["actual"]).abs() / recent["unit"]).mean()
+            yield Signal(name="recent error over the backtest's", value=error / usual, limit=limit)
+            return
+
+
+def _changes(panel: pd.DataFrame, origin: int, problem: Problem) -> Iterator[Signal]:
+    """How far each column's latest seasons are from those a long season before, in level and in shape."""
+    season = problem.season
+    lag = max(problem.long_season // season, RECENT_SEASONS)
+    count = min((origin - int(panel["step"].min()) + 1) // season, MOST_SEASONS, MOST_STEPS // season)
+    if count < LEAST_SEASONS + 2 * (lag + RECENT_SEASONS):
+        return
+    current = panel.loc[panel["step"] == origin, "series"]
+    panel = panel[panel["series"].isin(current.iloc[:: -(-len(current) // MOST_SERIES)])]
+    for label in numeric(panel):
+        values = lines(panel, label, origin + 1 - count * season, origin)
+        changes = (values.diff(lag * season) / values.std().replace(0, np.nan)).to_numpy()
+        # [seasons, steps of a season × series], each the mean of the latest few
+        lasting = pd.DataFrame(changes.reshape(count, -1)).rolling(RECENT_SEASONS).mean()
+        level = lasting.T.groupby(np.tile(np.arange(values.shape[1]), season)).transform("mean").T
+        for aspect, part in (("level", level), ("shape", lasting - level)):
+            sizes = part.abs().mean(axis=1)
+            usual = sizes.iloc[: -lag - RECENT_SEASONS]
+            if usual.count() >= LEAST_SEASONS and usual.max() > 1e-6 and pd.notna(sizes.iloc[-1]):
+                name = f"change in the {aspect} of {name_of(label)} over the largest before"
+                yield Signal(name=name, value=sizes.iloc[-1] / usual.max(), limit=CHANGE_LIMIT)

@@ -1,0 +1,11 @@
+"""What is known of a forecast besides its numbers."""
+
+from nightcast.schemas.base import Document
+from nightcast.schemas.reading import Note
+
+
+class IssueSummary(Document):
+    model: str  # the one that forecast most series
+    missing_known: str | None  # which future inputs are lacking, for series that are up to date
+    baseline_series: list[str]
+    notes: list[Note]
