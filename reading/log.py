@@ -23,11 +23,11 @@ class IngestLog(Document):
     reading: DataProfile = Field(default_factory=lambda: DataProfile(rows=0, head=[], columns=[], notes=[]))
     tables: dict[str, TableFormat] = {}
     series: tuple[str, ...] = ()  # the columns that tell series apart
-    keys: dict[str, list[str]] = {}  # by table: those of them that it has
+    keys: dict[str, list[str]] = {}  # by table: the series columns that it has
     calendar: Calendar | None = None
     # Problems wait until validation, so that the user hears of them all at once.
     problems: list[str] = []
-    text_targets: list[str] = []  # problems for a forecast only
+    text_targets: list[str] = []  # targets that are text: a problem for a forecast, but not for a classifier
     repeat_hints: dict[str, str] = {}  # by table: what would explain its repeated times
 
     @classmethod
@@ -58,7 +58,9 @@ def cite(rows: pa.Table | pd.DataFrame, where: np.ndarray, values: Any = None) -
     places, last_file = [], None
     for position in positions[:EXAMPLES].tolist():
         file = str(rows["__file"][position])
-        place = f"{'' if file == last_file else f'{file} '}line {rows['__line'][position]}"
+        place = f"line {rows['__line'][position]}"
+        if file != last_file:
+            place = f"{file} {place}"
         places.append(place if values is None else f"{place}: {quote(values[position])}")
         last_file = file
     more = len(positions) - len(places)
@@ -66,7 +68,9 @@ def cite(rows: pa.Table | pd.DataFrame, where: np.ndarray, values: Any = None) -
 
 
 def as_written(value: object) -> str:
-    return "" if pd.isna(value) else f"{value:.15g}" if isinstance(value, float) else str(value)
+    if pd.isna(value):
+        return ""
+    return f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
 def quote(value: Any) -> str:

@@ -25,8 +25,6 @@ from nightcast.reading.tables.vocabulary import (
 from nightcast.schemas.data import DataSpec
 from nightcast.schemas.layout import Kind, TableFormat
 
-Typed = tuple[pa.ChunkedArray, Kind]
-
 
 def declared_missing(data: DataSpec, name: str) -> tuple[float | str, ...] | None:
     """What `data.missing_values` lists for a column; None if it says nothing."""
@@ -46,83 +44,92 @@ class ColumnParser:
     form: TableFormat
     log: IngestLog
 
-    def parse(self) -> pa.Table:
+    def __post_init__(self) -> None:
         # A column that only some of the files have is blank in the others.
-        texts = {
-            field.name: self.table[field.name].fill_null("")
-            for field in self.table.schema
-            if field.type == pa.string()
-        }
-        self.table = pa.table({name: texts.get(name, self.table[name]) for name in self.table.column_names})
-        names = own_names(self.table.column_names)
-        self.shapes = {name: sample_shape(self.table[name]) for name in names}
+        self.table = pa.table(
+            {
+                name: cells.fill_null("") if cells.type == pa.string() else cells
+                for name, cells in zip(self.table.column_names, self.table.columns, strict=True)
+            }
+        )
+        self.shapes = {name: sample_shape(self.table[name]) for name in own_names(self.table.column_names)}
         self.marks = {
-            name: find_marks(self.table[name])
-            for name in names
-            if self.table[name].type == pa.string()
-            and name not in self.log.series
-            and (self.shapes[name] in ("number", "") or name in self.data.roles)
+            name: find_marks(self.table[name]) for name in self.shapes if self._may_be_numbers(name)
         }
-        certain = {marks.certain for name, marks in self.marks.items() if not self._is_time(name)}
-        certain = (certain | set(self.form.decimals.values())) - {None}
-        self.shared_mark = certain.pop() if len(certain) == 1 else None
+        # A decimal mark on which all the clear columns agree serves the doubtful ones.
+        known = {marks.certain for name, marks in self.marks.items() if not self._is_time(name)}
+        known = {*known, *self.form.decimals.values()} - {None}
+        self.shared_mark = known.pop() if len(known) == 1 else None
+
+    def parse(self) -> pa.Table:
         columns = {name: self.table[name] for name in self.table.column_names}
-        for name in names:
-            columns[name], kind = self._type(name)
+        for name in own_names(columns):
+            columns[name], kind = self._parse_column(name)
             if name in self.data.roles and columns[name].null_count < len(self.table):
                 self.form.kinds[name] = kind
         return pa.table(columns)
 
-    def _type(self, name: str) -> Typed:
+    def _may_be_numbers(self, name: str) -> bool:
+        if self.table[name].type != pa.string() or name in self.log.series:
+            return False
+        return self.shapes[name] in ("number", "") or name in self.data.roles
+
+    def _parse_column(self, name: str) -> tuple[pa.ChunkedArray, Kind]:
         cells, earlier = self.table[name], self.form.kinds.get(name)
         if name in self.log.series:
             return _categories(cells.cast(pa.string()), [""]), "text"
-        if self._is_time(name) and self._is_spelled_out(name):
+        if self._is_time(name) and self._must_stay_text(name):
             return _text(cells.cast(pa.string()), [""]), "text"
         if pa.types.is_timestamp(cells.type):
             return cells, "time"
         if cells.type != pa.string() and earlier != "text":
             return self._without_markers(name, cells), "number"
+
         cells = cells.cast(pa.string())
         if self.shapes[name] == "date" and name not in self.data.roles and (times := _iso_times(cells)):
             return times, "time"
         if name in self.marks and earlier != "text" and (numbers := self._numbers(name, earlier)):
             return self._without_markers(name, numbers), "number"
-        text = _text(cells, [*MISSING_TEXT, *self._spellings(name)])
+        text = _text(cells, [*MISSING_TEXT, *self._missing_spellings(name)])
         if name in self.data.roles and earlier != "text":
-            truths = pc.is_in(pc.utf8_lower(text), pa.array([*TRUE, *FALSE, "0", "1", None])).to_numpy()
-            if truths.all():
+            is_truth = pc.is_in(pc.utf8_lower(text), pa.array([*TRUE, *FALSE, "0", "1", None])).to_numpy()
+            if is_truth.all():
                 return text, "boolean"
             if earlier == "boolean":
                 self.log.problems.append(
                     f"Column {quote(name)} held true or false, but not now "
-                    f"({cite(self.table, ~truths, cells)}). Correct those cells."
+                    f"({cite(self.table, ~is_truth, cells)}). Correct those cells."
                 )
         return text, "text"
 
     def _numbers(self, name: str, earlier: Kind | None) -> pa.ChunkedArray | None:
         """The column as numbers, or None if it is better left as text."""
-        cells, is_used = self.table[name], name in self.data.roles
         decimal = self._decimal(name)
-        if decimal is None and not is_used:
+        if decimal is None and name not in self.data.roles:
             self.log.note("warning", f"{self._explain_doubt(name)} Until then it is text.")
             return None
-        numbers = read_numbers(cells, decimal or ".", self._spellings(name))
-        bad, good = int(numbers.unreadable.sum()), len(cells) - numbers.values.null_count
-        if bad > max(0.05 * (bad + good), min(3, 0.25 * (bad + good))) or (bad and self._is_time(name)):
-            is_target = name in self.data.target
-            if is_target and earlier != "boolean" and (good or not _is_boolean(cells)):
-                self.log.text_targets.append(self._explain_text(name, numbers))
-            elif is_used and (good > bad or earlier == "number" or (self.shapes[name] == "number")):
-                self.log.problems.append(self._explain_text(name, numbers))
-                return numbers.values
-            elif good > bad and not self._is_time(name):
-                self.log.note("warning", self._explain_text(name, numbers))
-            return None
+        numbers = read_numbers(self.table[name], decimal or ".", self._missing_spellings(name))
+        if numbers.has_many_unreadable or (numbers.unreadable.any() and self._is_time(name)):
+            return self._handle_unreadable(name, numbers, earlier)
         if decimal is None:
             self.log.problems.append(self._explain_doubt(name))
         self._report(name, numbers, decimal)
         return numbers.values
+
+    def _handle_unreadable(self, name: str, numbers: Numbers, earlier: Kind | None) -> pa.ChunkedArray | None:
+        """Too many cells are not numbers: the column is text (None), or else numbers with a problem."""
+        is_mostly_numbers = numbers.readable > numbers.unreadable.sum()
+        may_be_text_target = name in self.data.target and earlier != "boolean"
+        if may_be_text_target and (numbers.readable or not _is_boolean(self.table[name])):
+            self.log.text_targets.append(self._explain_text(name, numbers))
+            return None
+        should_be_numbers = is_mostly_numbers or earlier == "number" or self.shapes[name] == "number"
+        if name in self.data.roles and should_be_numbers:
+            self.log.problems.append(self._explain_text(name, numbers))
+            return numbers.values
+        if is_mostly_numbers and not self._is_time(name):
+            self.log.note("warning", self._explain_text(name, numbers))
+        return None
 
     def _decimal(self, name: str) -> str | None:
         """The column's decimal mark, or None if nothing decides between two readings."""
@@ -161,16 +168,19 @@ class ColumnParser:
                 f"{column} mixes the currencies {quote_all(numbers.symbols)} "
                 f"({cite(self.table, where, cells)}). Convert them to one."
             )
-        doubtful = self.marks[name].doubtful
-        readings = {
-            "decimal commas": decimal == "," and not doubtful,
-            f"{quote(decimal)} as the decimal mark in {quote(doubtful)}": doubtful and not self.data.decimal,
-            f"{quote_all(numbers.symbols)} dropped": numbers.symbols,
-            f"{quote_all(numbers.powers)} as powers of a thousand": numbers.powers,
-            f"{quote_all(numbers.spellings)} as missing": numbers.spellings,
-        }
-        if said := [text for text, applies in readings.items() if applies]:
-            self.log.note("inferred", f"{column} was read with {'; '.join(said)}.")
+        doubtful, readings = self.marks[name].doubtful, []
+        if decimal == "," and not doubtful:
+            readings.append("decimal commas")
+        if decimal and doubtful and not self.data.decimal:
+            readings.append(f"{quote(decimal)} as the decimal mark in {quote(doubtful)}")
+        if numbers.symbols:
+            readings.append(f"{quote_all(numbers.symbols)} dropped")
+        if numbers.powers:
+            readings.append(f"{quote_all(numbers.powers)} as powers of a thousand")
+        if numbers.spellings:
+            readings.append(f"{quote_all(numbers.spellings)} as missing")
+        if readings:
+            self.log.note("inferred", f"{column} was read with {'; '.join(readings)}.")
 
     def _explain_doubt(self, name: str) -> str:
         cells = self.table[name]
@@ -189,9 +199,10 @@ class ColumnParser:
         )
 
     def _without_markers(self, name: str, values: pa.ChunkedArray) -> pa.ChunkedArray:
+        """The numbers, with NaN and those in `data.missing_values` made missing."""
         if pa.types.is_floating(values.type) and pc.any(unknown := pc.is_nan(values)).as_py():
             values = pc.if_else(unknown, None, values)
-        declared = pa.chunked_array([self._spellings(name)], pa.string())
+        declared = pa.chunked_array([self._missing_spellings(name)], pa.string())
         if not len(declared) or self._is_time(name):
             return values
         markers = read_numbers(declared, ".", []).values.drop_null().to_numpy()
@@ -204,7 +215,8 @@ class ColumnParser:
             )
         return pc.if_else(marked, None, values)
 
-    def _spellings(self, name: str) -> list[str]:
+    def _missing_spellings(self, name: str) -> list[str]:
+        """The column's `data.missing_values`, as lower-case text."""
         declared = declared_missing(self.data, name) or ()
         return [
             mark.strip().lower() if isinstance(mark, str) else repr(mark).removesuffix(".0")
@@ -217,15 +229,14 @@ class ColumnParser:
             name in self.data.time or name in stored or (is_time_name(name) and name not in self.data.roles)
         )
 
-    def _is_spelled_out(self, name: str) -> bool:
+    def _must_stay_text(self, name: str) -> bool:
         """Whether typing could lose what the time parser needs: a format's zeros, or the 0 of 2020.10."""
         if self.table[name].type != pa.string():
             return False
         if "%" in (self.data.date_format or ""):
             return name in self.data.time or names_time(name)
-        return pc.all(
-            pc.match_substring_regex(sample(self.table[name]), r"^(\d{4}\.\d\d|\d\d?\.\d{4}|0\d{7})$")
-        ).as_py()
+        with_zeros = r"^(\d{4}\.\d\d|\d\d?\.\d{4}|0\d{7})$"  # 2020.10, 10.2020 or 01312020
+        return pc.all(pc.match_substring_regex(sample(self.table[name]), with_zeros)).as_py()
 
 
 def _text(cells: pa.ChunkedArray, missing: list[str]) -> pa.ChunkedArray:
@@ -235,12 +246,12 @@ def _text(cells: pa.ChunkedArray, missing: list[str]) -> pa.ChunkedArray:
 def _categories(cells: pa.ChunkedArray, missing: list[str]) -> pa.ChunkedArray:
     """Trimmed text, worked out once for each distinct cell."""
     coded = cells.dictionary_encode()
-    words = (
-        pc.utf8_trim(coded.chunks[-1].dictionary, SPACES) if coded.num_chunks else pa.array([], pa.string())
-    )
+    distinct = coded.chunks[-1].dictionary if coded.num_chunks else pa.array([], pa.string())
+    words = pc.utf8_trim(distinct, SPACES)
     if not pc.all(pc.string_is_ascii(words)).as_py():
         words = pa.array([unicodedata.normalize("NFC", word) for word in words.to_pylist()], pa.string())
-    tidy = pc.if_else(pc.is_in(pc.utf8_lower(words), pa.array(missing)), None, words).dictionary_encode()
+    is_missing = pc.is_in(pc.utf8_lower(words), pa.array(missing))
+    tidy = pc.if_else(is_missing, None, words).dictionary_encode()
     return pa.chunked_array([tidy.take(chunk.indices) for chunk in coded.chunks], tidy.type)
 
 
@@ -251,12 +262,13 @@ def _is_boolean(cells: pa.ChunkedArray) -> bool:
 
 def _iso_times(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
     """The fast path: ISO times that all give no offset, or are all in UTC."""
-    in_utc = cells[0].as_py().endswith(("Z", "+00:00"))
+    first = cells[0].as_py()
+    utc_suffix = next((suffix for suffix in ("Z", "+00:00") if first.endswith(suffix)), None)
+    kind = pa.timestamp("us", "UTC" if utc_suffix else None)
     try:
-        kind = pa.timestamp("us", "UTC" if in_utc else None)
+        # A failing cast is slow, so a sample goes first.
         sample(cells).cast(kind)
-        suffix = "Z" if cells[0].as_py().endswith("Z") else "+00:00"
-        if in_utc and not pc.all(pc.ends_with(cells, suffix)).as_py():
+        if utc_suffix and not pc.all(pc.ends_with(cells, utc_suffix)).as_py():
             return None
         return cells.cast(kind)
     except pa.ArrowInvalid:

@@ -17,20 +17,23 @@ def own_names(names: Iterable[str]) -> list[str]:
 def adopt_names(table: pa.Table, wanted: Iterable[str]) -> pa.Table:
     """Spell the table's columns as `wanted` does."""
     names, wanted = table.column_names, list(wanted)
-    spare: dict[str, list[int]] = {}
+    spare: dict[str, list[int]] = {}  # by name key: the positions of the columns that are not yet wanted
     for position, name in enumerate(names):
         if name not in wanted and name not in BOOKKEEPING:
             spare.setdefault(name_key(name), []).append(position)
     for name in wanted:
-        if name not in names and len(matches := spare.pop(name_key(name), [])) == 1:
-            names[matches[0]] = name
+        if name not in names:
+            matches = spare.pop(name_key(name), [])
+            if len(matches) == 1:
+                names[matches[0]] = name
     return table.rename_columns(names)
 
 
 def explain_absence(file: str, name: str, key: str, table: pa.Table) -> str:
     names = own_names(table.column_names)
     by_key = {name_key(other): other for other in names}
-    near = difflib.get_close_matches(name_key(name), by_key, 1) or [k for k in by_key if name_key(name) in k]
+    near = difflib.get_close_matches(name_key(name), by_key, 1)
+    near = near or [other for other in by_key if name_key(name) in other]
     text = f"{file} has no column {quote(name)} ({key}). Its columns are {quote_all(names, 30)}."
     timed = sum(shape(other) in ("date", "clock") or _is_year(other) for other in names)
     if timed > 2:

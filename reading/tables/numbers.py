@@ -11,6 +11,7 @@ from nightcast.reading.tables.vocabulary import CURRENCY, MISSING, SPACES, shape
 
 SAMPLE = 2000
 POWERS = {"k": 3, "K": 3, "M": 6, "B": 9, "bn": 9, "T": 12}
+# Signs and brackets may stand on either side of a currency, as in -$5, $-5, ($5) and $(5).
 _PARTS = (
     rf"^(?P<open>\(?)(?P<sign>[+-]?) ?(?P<before>(?:{CURRENCY}|%)?) ?(?P<inner>[(+-]?)"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?[.,]?)(?P<exponent>(?:[eE][+-]?\d{1,3})?)"
@@ -20,7 +21,7 @@ _PARTS = (
 
 
 def _digits(decimal: str) -> str:
-    """Digits with this decimal mark, grouped in threes, or in twos as in India."""
+    """A pattern for digits with this decimal mark, grouped in threes, or in twos as in India."""
     group = "," if decimal == "." else r"\."
     threes = "|".join(rf"(?:{mark}\d{{3}})+" for mark in (group, "'", " "))
     whole = rf"\d*|[1-9]\d{{0,2}}(?:{threes})|[1-9]\d?(?:{group}\d\d)+{group}\d{{3}}"
@@ -42,7 +43,18 @@ class Numbers:
     unreadable: np.ndarray
     spellings: tuple[str, ...] = ()  # of missing
     symbols: tuple[str, ...] = ()  # currency signs and units that were dropped
-    powers: tuple[str, ...] = ()
+    powers: tuple[str, ...] = ()  # suffixes such as K and M that were applied
+
+    @property
+    def readable(self) -> int:
+        return len(self.values) - self.values.null_count
+
+    @property
+    def has_many_unreadable(self) -> bool:
+        """Slips are forgiven in 5% of the cells, or in three cells if that is at most a quarter of them."""
+        unreadable = int(self.unreadable.sum())
+        filled = unreadable + self.readable
+        return unreadable > max(0.05 * filled, min(3, 0.25 * filled))
 
 
 def sample(cells: pa.ChunkedArray, size: int = SAMPLE) -> pa.ChunkedArray:
@@ -68,23 +80,27 @@ def sample_shape(cells: pa.ChunkedArray) -> str:
 
 def find_marks(cells: pa.ChunkedArray) -> Marks:
     seen = sample(cells)
-    if len(seen) < len(cells) and not pc.any(pc.match_substring_regex(seen, "[.,]")).as_py():
+    if len(seen) < len(cells) and not _matches(seen, "[.,]").any():
         if _cast(cells, pa.int64()) is not None:
             return Marks()
+        # The sample missed the few cells that have a mark.
         marked = cells.filter(pc.or_(pc.match_substring(cells, "."), pc.match_substring(cells, ",")))
         seen = pa.chunked_array([*seen.chunks, *sample(marked).chunks], cells.type)
     if _matches(seen, r"^-?[\d.,]*$").all():
         digits = pc.utf8_ltrim(seen, "-").filter(_matches(seen, r"\d"))
     else:
         digits = pc.struct_field(pc.extract_regex(_tidy(seen), _PARTS), "digits").drop_null()
-    point, comma = (_matches(digits, _digits(mark)) for mark in ".,")
-    votes = {".": np.sum(point & ~comma), ",": np.sum(comma & ~point)}
-    if any(votes.values()):
-        return Marks(certain=max(votes, key=votes.__getitem__))
-    doubtful = digits.filter(point & _matches(digits, "[.,]"))
+
+    suits_point, suits_comma = _matches(digits, _digits(".")), _matches(digits, _digits(","))
+    only_point, only_comma = np.sum(suits_point & ~suits_comma), np.sum(suits_comma & ~suits_point)
+    if only_point or only_comma:
+        return Marks(certain="." if only_point >= only_comma else ",")
+    doubtful = digits.filter(suits_point & _matches(digits, "[.,]"))
     if not len(doubtful):
         return Marks()
-    has_hundreds = _matches(digits, r"^\d{3}$").any() and _matches(doubtful, r"^\d\d?[.,]").mean() > 0.5
+    # 987 is a likely neighbour of 1,234 or 12,345 as thousands, but of 123,456 as decimals.
+    is_mostly_short = _matches(doubtful, r"^\d\d?[.,]").mean() > 0.5
+    has_hundreds = is_mostly_short and _matches(digits, r"^\d{3}$").any()
     return Marks(doubtful=doubtful[0].as_py(), has_hundreds=bool(has_hundreds))
 
 
@@ -97,10 +113,12 @@ def read_numbers(cells: pa.ChunkedArray, decimal: str, markers: list[str]) -> Nu
     # Most cells of an untidy column are still plain, and need none of the slow patterns.
     plain = _matches(cells, rf"^-?\d+(?:[{decimal}]\d+)?$")
     numbers = np.full(len(cells), np.nan)
-    simple = cells.filter(plain)
-    numbers[plain] = (
-        (simple if decimal == "." else pc.replace_substring(simple, ",", ".")).cast(pa.float64()).to_numpy()
-    )
+    plain_cells = cells.filter(plain)
+    if decimal == ",":
+        plain_cells = pc.replace_substring(plain_cells, ",", ".")
+    numbers[plain] = plain_cells.cast(pa.float64()).to_numpy()
+
+    # The others are parsed once for each distinct text.
     coded = cells.filter(~plain).cast(pa.large_string()).combine_chunks().dictionary_encode()
     text, codes = _tidy(coded.dictionary.cast(pa.string())), coded.indices.to_numpy()
     missing = _array(pc.is_in(pc.utf8_lower(text), pa.array([*MISSING, *markers])))
@@ -116,6 +134,7 @@ def read_numbers(cells: pa.ChunkedArray, decimal: str, markers: list[str]) -> Nu
 
 
 def _parse(text: pa.Array, decimal: str) -> tuple[np.ndarray, tuple[str, ...], tuple[str, ...]]:
+    """The values, NaN where unreadable; then the symbols and the powers that they were written with."""
     found = pc.extract_regex(text, _PARTS)
     part = {field.name: pc.struct_field(found, field.name).fill_null("") for field in found.type}
     signs = pc.binary_join_element_wise(
@@ -138,12 +157,11 @@ def _parse(text: pa.Array, decimal: str) -> tuple[np.ndarray, tuple[str, ...], t
     values[_matches(text, r"(?i)^-(inf|infinity|∞)$")] = -np.inf
     values[_matches(signs, r"[(-]")] *= -1
 
-    def used(*names: str) -> tuple[str, ...]:
-        return tuple(
-            sorted({s for name in names for s in pc.unique(part[name].filter(readable)).to_pylist()} - {""})
-        )
+    def distinct(name: str) -> set[str]:
+        return set(pc.unique(part[name].filter(readable)).to_pylist()) - {""}
 
-    return values, used("before", "after"), used("power")
+    symbols = distinct("before") | distinct("after")
+    return values, tuple(sorted(symbols)), tuple(sorted(distinct("power")))
 
 
 def _tidy(cells: pa.ChunkedArray | pa.Array) -> pa.ChunkedArray | pa.Array:

@@ -18,12 +18,17 @@ def claim_columns(tables: Files, data: DataSpec, log: IngestLog) -> None:
         if not key.startswith("join"):
             continue
         for position, (file, part) in enumerate(tables[key]):
+            stem = file.rpartition("/")[2].partition(".")[0]
             names = []
             for name in part.column_names:
-                qualified = f"{file.rpartition('/')[2].partition('.')[0]}.{name}"
+                qualified = f"{stem}.{name}"
                 is_shadowed = name in data.roles and (name in taken or name in data.target)
-                keeps_name = not is_shadowed or name in log.series
-                names.append(inputs.get(name_key(qualified), name if keeps_name else qualified))
+                if name_key(qualified) in inputs:
+                    names.append(inputs[name_key(qualified)])
+                elif is_shadowed and name not in log.series:
+                    names.append(qualified)
+                else:
+                    names.append(name)
             tables[key][position] = file, part.rename_columns(names)
         supplied = set(tables[key][0][1].column_names) & set(inputs.values())
         if not supplied:
@@ -37,6 +42,7 @@ def claim_columns(tables: Files, data: DataSpec, log: IngestLog) -> None:
 
 
 def check_columns(tables: Files, data: DataSpec, log: IngestLog) -> None:
+    """Refuse the study if a column that it names is in none of the files that should have it."""
     joined = {name for key in tables if key.startswith("join") for name in tables[key][0][1].column_names}
     needed = {name: f"data.{role}" for name, role in data.roles.items() if name not in joined}
     needed |= dict.fromkeys(log.series, "data.series")

@@ -24,16 +24,10 @@ def check_sentinels(table: pa.Table, data: DataSpec, log: IngestLog) -> None:
             continue
         values = table[name].to_numpy().astype(float, copy=False)
         low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
-        suspect = np.isin(
-            values, SENTINELS[np.searchsorted(SENTINELS, low) : np.searchsorted(SENTINELS, high, "right")]
-        )
+        suspect = np.isin(values, SENTINELS[(low <= SENTINELS) & (high >= SENTINELS)])
         if not suspect.any():
             continue
-        series = np.zeros(len(values), np.int64)
-        for key in set(log.series) & set(table.column_names):
-            codes = table[key].to_pandas().cat.codes.to_numpy().astype(np.int64) + 1
-            series = pd.factorize(series * (codes.max() + 1) + codes)[0] if series.any() else codes
-        far = _far_outside(values, suspect, series)
+        far = _far_outside(values, suspect, _series_codes(table, log.series))
         if not len(far):
             continue
         found = ", ".join(f"{value:.15g}" for value in np.unique(values[far]))
@@ -47,24 +41,37 @@ def check_sentinels(table: pa.Table, data: DataSpec, log: IngestLog) -> None:
             log.note("warning", f"{text} It was kept, as data.missing_values does not list it.")
 
 
+def _series_codes(table: pa.Table, keys: tuple[str, ...]) -> np.ndarray:
+    """A number for each row's series."""
+    series = np.zeros(len(table), np.int64)
+    for key in set(keys) & set(table.column_names):
+        codes = table[key].to_pandas().cat.codes.to_numpy().astype(np.int64) + 1
+        series = pd.factorize(series * (codes.max() + 1) + codes)[0] if series.any() else codes
+    return series
+
+
 def _far_outside(values: np.ndarray, suspect: np.ndarray, series: np.ndarray) -> np.ndarray:
     """The positions of the suspects that their own series makes implausible."""
-    ordinary, positions = np.isfinite(values) & ~suspect, np.flatnonzero(suspect)
-    owners, others, size = series[ordinary], values[ordinary], series.max() + 1
-    low, high, known = np.full(size, 1e300), np.full(size, -1e300), np.bincount(owners, minlength=size)
-    np.minimum.at(low, owners, others)
-    np.maximum.at(high, owners, others)
-    low, high, known = (summary[series[positions]] for summary in (low, high, known))
-    value = values[positions]
-    repeats = pd.Series(value).groupby([series[positions], value]).transform("size").to_numpy()
+    ordinary = np.isfinite(values) & ~suspect
+    size = series.max() + 1
+    lowest, highest = np.full(size, 1e300), np.full(size, -1e300)
+    np.minimum.at(lowest, series[ordinary], values[ordinary])
+    np.maximum.at(highest, series[ordinary], values[ordinary])
+    ordinary_count = np.bincount(series[ordinary], minlength=size)
+
+    # From here on, each array has an entry for each suspect.
+    positions = np.flatnonzero(suspect)
+    value, own_series = values[positions], series[positions]
+    low, high = lowest[own_series], highest[own_series]
+    recurs = pd.Series(value).groupby([own_series, value]).transform("size").to_numpy() >= 3
     # A few rows understate a series' range, so its level sets a floor.
     scale = np.maximum(high - low, np.maximum(np.abs(low), np.abs(high)) / 4)
     distance = np.maximum(low - value, value - high)
+
     # Small numbers such as -1 and 99 are often real, and need more against them.
     is_small = (value > -10) & (value < 100)
-    is_far = np.where(
-        is_small,
-        (distance > 2 * scale) & (repeats >= 3) & (scale > 1),
-        (distance > np.where(repeats >= 3, 1, 2) * scale) | ((value < -90) & (low >= 0)),
-    )
-    return positions[is_far & (known >= 3)]
+    small_is_far = (distance > 2 * scale) & recurs & (scale > 1)
+    is_lone_negative = (value < -90) & (low >= 0)
+    large_is_far = (distance > np.where(recurs, 1, 2) * scale) | is_lone_negative
+    is_far = np.where(is_small, small_is_far, large_is_far)
+    return positions[is_far & (ordinary_count[own_series] >= 3)]

@@ -9,20 +9,21 @@ from nightcast.schemas.reading import ColumnSummary, DataProfile
 HEAD = 5
 
 
-def summarise(table: pa.Table, reading: DataProfile) -> None:
+def summarise(table: pa.Table, profile: DataProfile) -> None:
     names = own_names(table.column_names)
-    reading.rows = len(table)
-    reading.head = [
+    profile.rows = len(table)
+    profile.head = [
         [_shown(row[name]) for name in names] for row in table.select(names).slice(0, HEAD).to_pylist()
     ]
-    reading.columns = [_summarise_column(name, table[name]) for name in names]
+    profile.columns = [_summarise_column(name, table[name]) for name in names]
 
 
 def _summarise_column(name: str, column: pa.ChunkedArray) -> ColumnSummary:
-    is_number = column.type in (pa.int64(), pa.float64())
-    kind = "number" if is_number else "time" if pa.types.is_timestamp(column.type) else "text"
-    summary = ColumnSummary(name=name, type=kind, missing=column.null_count)
-    if is_number:
+    summary = ColumnSummary(name=name, type="text", missing=column.null_count)
+    if pa.types.is_timestamp(column.type):
+        summary.type = "time"
+    elif column.type in (pa.int64(), pa.float64()):
+        summary.type = "number"
         values = column.to_numpy()
         # Squares of larger numbers overflow, and JSON holds no infinity.
         values = values[np.abs(values) < 1e150]

@@ -42,7 +42,8 @@ def _inflate(opener: Any, raw: bytes, name: str) -> bytes:
     size = lines = 0
     with opener(io.BytesIO(raw)) as stream:
         while chunk := stream.read(CHUNK):
-            size, lines = size + len(chunk), lines + (chunk.count(b"\n") or chunk.count(b"\r"))
+            size += len(chunk)
+            lines += chunk.count(b"\n") or chunk.count(b"\r")
             if not lines and size >= CHUNK:
                 raise InputError(f"{name} is not a table: its first {CHUNK:,} bytes hold no line end.")
             check_limit(f"{name}, once decompressed,", lines - 1, "rows")

@@ -80,7 +80,7 @@ _DATE, _CLOCK, _NUMBER = map(re.compile, (DATE, CLOCK, NUMBER))
 
 
 def shape(cell: str) -> str:
-    """ "date", "clock", "number", "word", or "" for nothing."""
+    """What a cell looks like: "date", "clock", "number", "word", or "" if it is blank or means missing."""
     cell = cell.strip(SPACES)
     if cell.isascii() and cell.replace(".", "", 1).isdigit():
         return "number"
@@ -88,7 +88,9 @@ def shape(cell: str) -> str:
         return ""
     if _CLOCK.match(cell):
         return "clock"
-    return "date" if _DATE.match(cell) else "number" if _NUMBER.match(cell) else "word"
+    if _DATE.match(cell):
+        return "date"
+    return "number" if _NUMBER.match(cell) else "word"
 
 
 def as_clock(seconds: float) -> str:

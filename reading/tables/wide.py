@@ -25,53 +25,68 @@ def unpivot(file: str, table: pa.Table, data: DataSpec, form: TableFormat, log: 
     target = data.target[0] if data.target else "value"
     named = {*data.roles, *data.series, *data.time} - {target}
     shapes = {name: sample_shape(table[name]) for name in own_names(table.column_names)}
-    spread = [name for name in shapes if name not in named and shapes[name] in ("number", "")]
-    spread = [name for name in spread if not is_time_name(name)]
-    label: str | None
+    numeric = [name for name in shapes if shapes[name] in ("number", "")]
+    value_columns = [name for name in numeric if name not in named and not is_time_name(name)]
+    has_dates = "date" in shapes.values()
+
+    # The headings of the value columns become `labels`, in a new column called `label_name`.
+    label_name: str | None
     if data.wide == "series":
-        if not data.time and "date" not in shapes.values() and not any(map(is_time_name, shapes)):
-            spread = spread[1:]
-        label = next((name for name in data.series if name not in shapes), "series")
-        log.series = tuple(dict.fromkeys([*data.series, label]))
-        labels = spread
+        if not (data.time or has_dates or any(map(is_time_name, shapes))):
+            # Only the first column is left to be the time.
+            value_columns = value_columns[1:]
+        label_name = next((name for name in data.series if name not in shapes), "series")
+        labels = value_columns
+        log.series = tuple(dict.fromkeys([*data.series, label_name]))
     else:
-        label, labels, spread = _label_steps(spread, "date" in shapes.values())
+        label_name, labels, value_columns = _label_steps(value_columns, has_dates)
         words = [name for name in shapes if shapes[name] == "word" and name not in data.roles]
         table, words = _select_variable(table, target, words)
         log.series = data.series or tuple(words)
-    if not spread:
+    if not value_columns:
         log.refuse(f"{file} has no columns of numbers to unpivot. Remove data.wide.")
-    gone = {*spread, label, target}
-    kept = [name for name in table.column_names if name not in gone]
-    kept = [name for name in kept if shapes.get(name) != "number" or name in named or is_time_name(name)]
-    check_limit(f"{file}, once unpivoted,", len(table) * len(spread), "rows")
+    check_limit(f"{file}, once unpivoted,", len(table) * len(value_columns), "rows")
 
-    columns = [table[name] for name in spread]
-    if len({column.type for column in columns}) > 1:
-        columns = [column.cast(pa.string()).fill_null("") for column in columns]
-    values = pa.chunked_array([chunk for column in columns for chunk in column.chunks], columns[0].type)
-    row, position = np.divmod(np.arange(len(values)), len(spread))
-    values = values.take(position * len(table) + row)
+    # Other columns of numbers, such as an annual total, describe no single value.
+    totals = [name for name in numeric if shapes[name] and name not in named and not is_time_name(name)]
+    dropped = {*value_columns, *totals, label_name, target}
+    kept = [name for name in table.column_names if name not in dropped]
+    row, position = np.divmod(np.arange(len(table) * len(value_columns)), len(value_columns))
+    values = _concatenate([table[name] for name in value_columns]).take(position * len(table) + row)
     long = table.select(kept).take(row).append_column(target, values)
-    if label:
-        long = long.add_column(0, label, pa.array(labels).take(position))
+    if label_name:
+        long = long.add_column(0, label_name, pa.array(labels).take(position))
     else:
-        # In row order, a series ends at its last value.
         form.time = TimeFormat()
-        blank = pc.equal(values, "") if values.type == pa.string() else values.is_null()
-        filled = ~blank.to_numpy().reshape(len(table), -1)
-        long = long.filter(np.logical_or.accumulate(filled[:, ::-1], axis=1)[:, ::-1].ravel())
+        long = long.filter(_up_to_last_value(values, len(table)))
+
     each = "a series" if data.wide == "series" else "a step"
     log.note(
         "inferred",
-        f"{file}: each of {count(len(spread), 'column')} ({quote_all(spread, 3)}) is "
+        f"{file}: each of {count(len(value_columns), 'column')} ({quote_all(value_columns, 3)}) is "
         f"{each} of {quote(target)}.",
     )
     return long
 
 
+def _concatenate(columns: list[pa.ChunkedArray]) -> pa.ChunkedArray:
+    if len({column.type for column in columns}) > 1:
+        columns = [column.cast(pa.string()).fill_null("") for column in columns]
+    return pa.chunked_array([chunk for column in columns for chunk in column.chunks], columns[0].type)
+
+
+def _up_to_last_value(values: pa.ChunkedArray, series: int) -> np.ndarray:
+    """With no times, each series ends at its last value. `values` holds one series after another."""
+    blank = pc.equal(values, "") if values.type == pa.string() else values.is_null()
+    filled_backwards = ~blank.to_numpy().reshape(series, -1)[:, ::-1]
+    return np.logical_or.accumulate(filled_backwards, axis=1)[:, ::-1].ravel()
+
+
 def _label_steps(names: list[str], has_dates: bool) -> tuple[str | None, list[str], list[str]]:
-    """What the headings say: a column name for it (None for mere order), the values, and their columns."""
+    """The part of the time that the headings give, its value in each heading, and those headings.
+
+    Headings such as d_1 and d_2 give only an order, and then the part is None.
+    """
     if len(months := [name for name in names if name_key(name) in MONTHS]) > 2:
         return "month", months, months
     if timed := [name for name in names if shape(name) in ("date", "clock")]:
