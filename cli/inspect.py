@@ -61,11 +61,11 @@ def inspect_command(
 
 def _show(reading: DataProfile) -> None:
     say(f"{reading.rows:,} rows, {len(reading.columns):,} columns\n")
-    rows = [
-        [column.name, column.type, reading.head[0][position][:30], f"{column.missing:,}"]
-        + ["" if (value := getattr(column, key)) is None else number(value) for key in STATISTICS]
-        for position, column in enumerate(reading.columns[:MOST_COLUMNS])
-    ]
+    rows = []
+    for column, first in zip(reading.columns[:MOST_COLUMNS], reading.head[0], strict=False):
+        values = [getattr(column, statistic) for statistic in STATISTICS]
+        statistics = ["" if value is None else number(value) for value in values]
+        rows.append([column.name, column.type, first[:30], f"{column.missing:,}", *statistics])
     show_table(["column", "type", "first", "missing", *STATISTICS], rows, left=3)
     if len(reading.columns) > MOST_COLUMNS:
         say(f"  and {len(reading.columns) - MOST_COLUMNS:,} more columns, which --json lists")

@@ -67,9 +67,10 @@ def read_delimited(
 
     rows = _split(file, text[offset:].decode(errors="replace"), delimiter, skipped)
     grid = Grid.of_rows(file, header, _refuse_stray_quotes(file, rows, delimiter, header))
-    if has_odd_quote and _ends_inside_quotes(last_line, delimiter) and _last_row_is_one_line(grid):
-        assert grid.fields is not None
-        grid.fields[-1] = 0  # which marks the row as cut short
+    if has_odd_quote and _ends_inside_quotes(last_line, delimiter) and grid.fields is not None:
+        # If no row starts on that line, its quote closes a cell that began on an earlier one.
+        last_number = skipped + total - _count_final_blank_lines(text, line_end)
+        grid.fields[grid.lines == last_number] = 0  # which marks the row as cut short
     return grid
 
 
@@ -97,9 +98,9 @@ def _last_line(text: bytes, line_end: bytes) -> str:
     return text[-HEAD_BYTES:].rstrip(b"\r\n").rpartition(line_end)[2].decode(errors="replace")
 
 
-def _last_row_is_one_line(grid: Grid) -> bool:
-    """If it is not, an odd quote on the last line closes a cell that began on an earlier one."""
-    return len(grid.lines) > 0 and not any("\n" in cell or "\r" in cell for cell in grid.row(-1))
+def _count_final_blank_lines(text: bytes, line_end: bytes) -> int:
+    tail = text[-HEAD_BYTES:]
+    return max(tail[len(tail.rstrip(b"\r\n")) :].count(line_end) - 1, 0)
 
 
 def _ends_inside_quotes(line: str, delimiter: str) -> bool:
@@ -200,7 +201,10 @@ def _refuse_stray_quotes(
     """Pass the rows on, but stop at a quote that has swallowed the rows after it."""
 
     def is_like_a_row(text: str) -> bool:
-        return text.count(delimiter) == header.fields - 1 and re.search(r"\d", text) is not None
+        cells = text.split(delimiter)
+        if len(cells) != header.fields:
+            return False
+        return header.keys.has_time(cells) if header.keys.time else any(map(str.isdigit, text))
 
     for line, row in rows:
         joined = "".join(row)

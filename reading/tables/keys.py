@@ -64,18 +64,24 @@ class KeyColumns:
         stated = [column for column in spare if keys[column] in study.time]
         dates = [column for column in spare if shapes[column] == "date"]
         named = [column for column in spare if is_time_name(names[column])]
-        time = stated or dates + named
+        time = stated or dates or named
+        if not time and not targets:
+            # In a wide table, the headings are the times and every column of numbers holds the target.
+            targets = [column for column in spare if shapes[column] == "number"]
         return cls({column: shapes[column] for column in time}, series, targets)
 
     def has_time(self, row: Sequence[str]) -> bool:
-        return any(shape_at(row, column) == expected for column, expected in self.time.items())
+        """One whole date is enough. Parts, such as a year and a month, must all be there."""
+        if "date" in self.time.values():
+            return any(shape_at(row, column) == usual == "date" for column, usual in self.time.items())
+        return bool(self.time) and all(shape_at(row, column) == usual for column, usual in self.time.items())
 
     def is_data(self, row: Sequence[str]) -> bool:
         """Whether a row has a time beside targets that are numbers or missing, or else a target alone."""
         targets = {shape_at(row, column) for column in self.targets}
-        if self.time:
-            return self.has_time(row) and "word" not in targets
-        return "number" in targets
+        if "word" in targets:
+            return False
+        return self.has_time(row) if self.time else "number" in targets
 
 
 def shape_at(row: Sequence[str], column: int) -> str:

@@ -1,3 +1,4 @@
+import io
 import json
 import re
 from pathlib import Path
@@ -68,6 +69,13 @@ def test_inspect_shows_the_reading_and_then_the_problems(capsys):
     assert main(["inspect", "sales.csv", "--target", "Sales", "--set", "data.bounds={Sales: [0, 1000]}"]) == 2
     shown = capsys.readouterr()
     assert "3 rows" in shown.out and 'sales.csv line 2: "1250.5"' in shown.err
+
+
+def test_inspect_shows_any_name_on_a_terminal_that_knows_only_ascii(tmp_path, monkeypatch):
+    (tmp_path / "sales.csv").write_text(CONTENT.replace("Price", "가격"), encoding="utf-8")
+    monkeypatch.setattr("sys.stdout", terminal := io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
+    assert main(["inspect", "sales.csv"]) == 0
+    assert rb"\uac00\uaca9" in terminal.buffer.getvalue()
 
 
 def test_inspect_needs_no_time_to_classify(tmp_path):

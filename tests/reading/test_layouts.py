@@ -57,6 +57,10 @@ SAME = {
     "three headers": "Price,y\nTicker,ABC\nDate,\n" + BODY,
     "repeated header": "date,y\n" + "".join([*LINES[:3], "date,y\n", *LINES[3:]]),
     "total": PLAIN + "Total,41.5\n",
+    "total under a column named like a time": "date,y,min\n" + BODY.replace("\n", ",1\n") + "Total,41.5,6\n",
+    "address in a cell": "date,y,place\n" + BODY.replace("\n", ',"1 High St\nLeeds, LS1, UK\n"\n'),
+    "another date, often absent": "sent,date,y\n"
+    + "".join(f"{sent},{line}" for sent, line in zip(["soon", *DAYS[:4], ""], LINES, strict=True)),
     "unlabelled total": PLAIN + ",41.5\n",
     "notes below": PLAIN + "\nSource: the office, 2024, page 3\n(6 rows affected)\n",
     "blank rows and columns": ",,,\n" + "".join(f",{line},\n,,,\n" for line in PLAIN.splitlines()),
@@ -156,7 +160,7 @@ def test_files_under_a_glob_are_stacked_by_name(read):
     assert "Dropped 1 duplicate row (p2.csv line 2)" in result.notes
 
 
-@pytest.mark.parametrize("last", ["2024-01-19", "2024-0", "2", '2024-01-19,"7.'])
+@pytest.mark.parametrize("last", ["2024-01-19", "2024-0", "2", '2024-01-19,"7.', '2024-01-19,"7.\n\n'])
 def test_a_cut_last_line_is_flagged_and_left_out(read, last):
     result = read(PLAIN + last)
     assert (result["y"], result.reading.cut_short) == (VALUES, True)
@@ -209,6 +213,13 @@ def test_a_column_for_each_step(read, header, times):
     result = read(f"Title\ncountry,{header}\nChad,1,5,3\nPeru,4,9,6\n", wide="steps")
     assert (result.times, result["y"]) == (times * 2, [1, 5, 3, 4, 9, 6])
     assert list(result.panel["series"].cat.categories) == ["Chad", "Peru"]
+
+
+@pytest.mark.parametrize("ids", [["Q1", "Q100", "Q101", "Q102"], ["#a", "#b", "c"]])
+def test_a_wide_table_keeps_every_series_but_not_its_total(read, ids):
+    rows = "".join(f"{name},1,5,3\n" for name in [*ids, "Total"])
+    result = read(f"id,2020-01,2020-02,2020-03\n{rows}", wide="steps", series="id")
+    assert list(result.panel["series"].cat.categories) == ids
 
 
 def test_months_as_columns_are_unpivoted_without_the_annual_figure(read):

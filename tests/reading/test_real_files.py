@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from nightcast.cli.inspect import inspect_command
+from nightcast.cli.main import main
 from nightcast.schemas.data import DataSpec
 
 # Each file, and the step after its last observed value.
@@ -66,6 +67,35 @@ def test_an_export_continues_on_its_own_calendar(real_data, read, name):
 )
 def test_a_damaged_export_is_refused_with_the_cause(real_data, refusal, name, cause):
     assert cause in refusal(**settings_for(real_data, name)[0])
+
+
+FAULTS = [
+    "binary_column.parquet",
+    "hidden_sheet.xlsx",
+    "ids_like_comments.csv",
+    "ids_like_dates.csv",
+    "period_index.parquet",
+    "point_thousands.txt",
+]
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_file_with_a_known_trap_gives_the_right_panel(real_data, tmp_path, capsys, name):
+    expected = json.loads((real_data / "faults" / "expected.json").read_bytes())[name]
+    settings = [f"--set=data.{key}={value}" for key, value in expected["data"].items()]
+    command = ["inspect", str(real_data / "faults" / name), *settings, "--panel", str(tmp_path / "x.parquet")]
+    status = main(command)
+    if status and expected["may_refuse"]:
+        assert "Set data.decimal" in capsys.readouterr().err
+        status = main([*command, '--set=data.decimal=","'])
+    assert status == 0
+    panel = pd.read_parquet(tmp_path / "x.parquet")
+    assert {
+        "rows": panel["y"].count(),
+        "first": str(panel["time"].min()),
+        "last": str(panel["time"].max()),
+        "total": panel["y"].sum(),
+    }.items() <= expected.items()
 
 
 def test_a_real_sentinel_stops_the_run(real_data, refusal):
