@@ -12,13 +12,11 @@ test: .venv/installed
 test-slow: .venv/installed
 	$(BIN)/pytest -n 2 -m slow
 
-# mypy needs a folder named after the package, and the package is the repository's root.
 lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
-	mkdir -p .venv/src && ln -sfn ../.. .venv/src/nightcast
-	cd .venv/src && ../bin/mypy --config-file ../../pyproject.toml -p nightcast
+	$(BIN)/mypy
 
 # uv installs in a fraction of pip's time. Without bytecode, TensorFlow takes three times as long to import.
 .venv/installed: pyproject.toml constraints.txt
