@@ -1,25 +1,68 @@
 """The calendar: which moment each step stands for.
 
-Arithmetic is on *ticks*, int64 microseconds since 1970. A "clock" calendar with a zone counts them in UTC, so
-that a clock change gives a day of 23 or 25 hours. The others count on the local clock, so that days and
-months keep their dates. In row order a tick is the row's number.
+Arithmetic is on ticks (`schemas.ticks`). A "clock" calendar with a zone counts them in UTC, so that a clock
+change gives a day of 23 or 25 hours. The others count on the local clock, so that days and months keep their
+dates. In row order a tick is the row's number.
+
+A registry stores step numbers, so a step that has been observed must keep its time for good. The calendar
+therefore holds its own past, in `day_record` and `earlier`, and its rules decide only what is still to come.
 """
 
-import functools
+import math
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
-SECOND = 10**6
-MINUTE = 60 * SECOND
-HOUR = 60 * MINUTE
-DAY = 24 * HOUR
+from nightcast.schemas.exchanges import sessions
+from nightcast.schemas.ticks import (
+    AVERAGE_MONTH,
+    DAY,
+    DAY_NAMES,
+    HOUR,
+    MINUTE,
+    SECOND,
+    as_times,
+    local_ticks,
+    localize,
+    month_of,
+    month_start,
+    weekday_of,
+)
+
 EVERY_DAY = "1111111"
 WEEKDAYS = "1111100"
 MONTH_END = 31
-DAY_NAMES = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+MONTH_NAMES = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
+FREQUENCY_WORDS = {
+    "h": "hourly",
+    "D": "daily",
+    "B": "daily",
+    "W": "weekly",
+    "MS": "monthly",
+    "QS": "quarterly",
+    "YS": "yearly",
+    "ME": "month ends",
+    "QE": "quarter ends",
+    "YE": "year ends",
+}
+
+
+class DayRecord(BaseModel):
+    """Which days were open, whatever the week or an exchange's holidays are later said to be."""
+
+    model_config = ConfigDict(frozen=True)
+
+    first: int  # in days since 1970
+    days: str  # "1" for an open day and "0" for a closed one
+
+    @property
+    def last(self) -> int:
+        return self.first + len(self.days) - 1
+
+    def covers(self, days: np.ndarray) -> np.ndarray:
+        return (days >= self.first) & (days <= self.last)
 
 
 class Calendar(BaseModel):
@@ -29,10 +72,16 @@ class Calendar(BaseModel):
     every: int = 1  # rows, microseconds, open days or months in a step
     origin: int = 0  # the tick of step 0; for days and months, the midnight before it
     timezone: str | None = None
-    weekdays: str = EVERY_DAY  # which days are open, from Monday
-    exchange: str | None = None  # whose holidays are closed too
+    weekdays: str = EVERY_DAY  # which days are open now, from Monday
+    exchange: str | None = None  # whose sessions are the open days, as far as they are known
     slots: tuple[int, ...] = (0,)  # the times of day of an open day's steps
     month_day: int = 1
+
+    observed_until: int | None = None  # steps up to this tick have been observed, and never change
+    day_record: DayRecord | None = None
+    # Where the hours have changed, `earlier` numbers the steps before the tick `since`, and these go on from it.
+    earlier: "Calendar | None" = None
+    since: int = 0
 
     def times(self, steps: np.ndarray) -> pd.Index:
         """The time of each step, past or future."""
@@ -60,38 +109,17 @@ class Calendar(BaseModel):
 
     def ticks(self, steps: np.ndarray) -> np.ndarray:
         steps = np.asarray(steps, dtype=np.int64)
-        if self.unit in ("row", "clock"):
-            return self.origin + steps * self.every
-        if self.unit == "month":
-            months = month_of(np.array(self.origin)) + steps * self.every
-            day = np.minimum(month_start(months) + (self.month_day - 1) * DAY, month_start(months + 1) - DAY)
-            return day + self.slots[0]
-        days, slot = np.divmod(steps, len(self.slots))
-        days *= self.every
-        if self.has_closed_days:
-            # Holidays stretch the nominal span, by well under a fifth.
-            opened = self._open_days(self.origin + days * (7 * DAY // self.weekdays.count("1") * 6 // 5))
-            dates = np.busday_offset(_dates(self.origin), days, roll="forward", busdaycal=opened)
-            return dates.astype(np.int64) * DAY + np.array(self.slots)[slot]
-        return self.origin + days * DAY + np.array(self.slots)[slot]
+        if self.earlier is None:
+            return self._own_ticks(steps)
+        last_earlier, shift = self._changeover(self.earlier)
+        return np.where(steps <= last_earlier, self.earlier.ticks(steps), self._own_ticks(steps - shift))
 
     def floor(self, ticks: np.ndarray) -> np.ndarray:
         """The last step at or before each tick."""
-        if self.unit in ("row", "clock"):
-            return (ticks - self.origin) // self.every
-        if self.unit == "month":
-            steps = (month_of(ticks) - month_of(np.array(self.origin))) // self.every
-            return steps - (self.ticks(steps) > ticks)
-        slot = np.searchsorted(self.slots, ticks % DAY, side="right") - 1
-        if not self.has_closed_days:
-            days, late = np.divmod((ticks - self.origin) // DAY, self.every)
-            return days * len(self.slots) + np.where(late, len(self.slots) - 1, slot)
-        opened, dates = self._open_days(ticks), _dates(ticks)
-        # Counting from before both ends avoids busday_count's other convention for reversed ranges.
-        base = _dates(ticks.min(initial=self.origin))
-        days = np.busday_count(base, dates, busdaycal=opened)
-        days -= np.busday_count(base, _dates(self.origin), busdaycal=opened)
-        return days * len(self.slots) + np.where(np.is_busday(dates, busdaycal=opened), slot, -1)
+        if self.earlier is None:
+            return self._own_floor(ticks)
+        _, shift = self._changeover(self.earlier)
+        return np.where(ticks < self.since, self.earlier.floor(ticks), self._own_floor(ticks) + shift)
 
     def ends(self, steps: np.ndarray) -> np.ndarray:
         """The tick at which each step's period is over."""
@@ -101,6 +129,17 @@ class Calendar(BaseModel):
         if self.unit == "day" and not self.is_intraday:
             return ticks // DAY * DAY + self.every * DAY
         return ticks + self.nominal_ticks
+
+    def is_open(self, days: np.ndarray) -> np.ndarray:
+        """Which days have steps: by the record, else by the exchange, else by the week."""
+        is_open = as_mask(self.weekdays)[weekday_of(days * DAY)]
+        if self.exchange and len(days):
+            known = sessions(self.exchange, days.min(), days.max())
+            is_open = np.where(known.covers(days), ~known.is_closed(days), is_open)
+        if record := self.day_record:
+            recorded = record.covers(days)
+            is_open[recorded] = as_mask(record.days)[days[recorded] - record.first]
+        return is_open
 
     def from_local(self, ticks: np.ndarray) -> np.ndarray:
         """Local clock times as this calendar's ticks."""
@@ -119,7 +158,19 @@ class Calendar(BaseModel):
 
     @property
     def has_closed_days(self) -> bool:
+        """Whether days to come will be closed. `skips_days` looks at the past too."""
         return self.weekdays != EVERY_DAY or self.exchange is not None
+
+    @property
+    def skips_days(self) -> bool:
+        return self.has_closed_days or self.day_record is not None
+
+    @property
+    def nominal_ticks(self) -> int:
+        """The usual length of a step."""
+        if len(self.slots) > 1:
+            return int(np.diff(self.slots).min())
+        return self.every * {"row": 1, "clock": 1, "day": DAY, "month": AVERAGE_MONTH}[self.unit]
 
     @property
     def step_length(self) -> pd.Timedelta | None:
@@ -149,101 +200,104 @@ class Calendar(BaseModel):
         if self.unit == "row":
             return "row"
         if self.unit == "month":
-            size, name = next(unit for unit in ((12, "Y"), (3, "Q"), (1, "M")) if self.every % unit[0] == 0)
-            return _times(self.every // size, name + ("E" if self.month_day == MONTH_END else "S"))
+            return self._month_freq()
         if self.is_intraday:
-            units = ((HOUR, "h"), (MINUTE, "min"), (SECOND, "s"), (1000, "ms"), (1, "us"))
-            size, name = next(unit for unit in units if self.nominal_ticks % unit[0] == 0)
-            return _times(self.nominal_ticks // size, name)
+            units = {"h": HOUR, "min": MINUTE, "s": SECOND, "ms": 1000, "us": 1}
+            name = next(name for name, size in units.items() if self.nominal_ticks % size == 0)
+            return _multiple(self.nominal_ticks // units[name], name)
         if self.every % 7 == 0:
-            return _times(self.every // 7, f"W-{DAY_NAMES[weekday_of(self.origin)].upper()}")
-        return "B" if self.has_closed_days else _times(self.every, "D")
+            return _multiple(self.every // 7, f"W-{DAY_NAMES[weekday_of(self.origin)].upper()}")
+        return _multiple(self.every, "B" if self.has_closed_days else "D")
 
     def describe(self) -> str:
         if self.unit == "row":
             return "row order"
-        names = {"h": "hourly", "D": "daily", "B": "daily", "W": "weekly", "MS": "monthly", "QS": "quarterly"}
-        names |= {"YS": "yearly", "ME": "month ends", "QE": "quarter ends", "YE": "year ends"}
-        words = [names.get(self.freq.partition("-")[0], f"every {self.freq}")]
-        if self.unit == "day" and self.every == 7:
-            words.append(f"on {DAY_NAMES[weekday_of(self.origin)]}")
+        name, _, anchor = self.freq.partition("-")
+        words = [FREQUENCY_WORDS.get(name, f"every {self.freq}")]
+        if anchor and name in FREQUENCY_WORDS:
+            words.append(f"{'on' if name == 'W' else 'from'} {anchor.title()}")
         if len(self.slots) > 1:
             first, last = as_times(np.array(self.slots))[[0, -1]].strftime("%H:%M")
             words.append(f"from {first} to {last}")
         if self.exchange:
             words.append(f"on {self.exchange} trading days")
         elif self.has_closed_days:
-            days = ", ".join(
-                day for day, is_open in zip(DAY_NAMES, self.weekdays, strict=True) if int(is_open)
-            )
+            days = ", ".join(np.array(DAY_NAMES)[as_mask(self.weekdays)])
             words.append("on weekdays" if self.weekdays == WEEKDAYS else f"on {days}")
         if self.timezone and self.is_intraday:
             words.append(f"in {self.timezone}")
         return " ".join(words)
 
-    @property
-    def nominal_ticks(self) -> int:
-        if len(self.slots) > 1:
-            return int(np.diff(self.slots).min())
-        return self.every * {"row": 1, "clock": 1, "day": DAY, "month": 36525 * DAY // 1200}[self.unit]
+    def _month_freq(self) -> str:
+        units = {"Y": 12, "Q": 3, "M": 1}
+        name = next(name for name, size in units.items() if self.every % size == 0)
+        size, at_end = units[name], self.month_day == MONTH_END
+        month = int(month_of(self.origin)) % 12
+        first_month = month + 1 if at_end else month
+        anchor = f"-{MONTH_NAMES[month]}" if first_month % size else ""
+        return _multiple(self.every // size, name + ("E" if at_end else "S") + anchor)
 
-    def _open_days(self, ticks: np.ndarray) -> np.busdaycalendar:
-        if self.exchange is None:
-            return np.busdaycalendar(self.weekdays)
-        first = month_of(np.min(ticks, initial=self.origin)) // 12 + 1970
-        last = month_of(np.max(ticks, initial=self.origin)) // 12 + 1970
-        return np.busdaycalendar(self.weekdays, closed_days(self.exchange, int(first) - 1, int(last) + 1))
+    def _changeover(self, earlier: "Calendar") -> tuple[int, int]:
+        """The last of the earlier calendar's steps, and what to add to this one's to count on from it."""
+        just_before = np.array([self.since - 1])
+        last_earlier = int(earlier.floor(just_before)[0])
+        return last_earlier, last_earlier - int(self._own_floor(just_before)[0])
 
+    def _own_ticks(self, steps: np.ndarray) -> np.ndarray:
+        if self.unit in ("row", "clock"):
+            return self.origin + steps * self.every
+        if self.unit == "month":
+            months = month_of(self.origin) + steps * self.every
+            last_day = month_start(months + 1) - DAY
+            return np.minimum(month_start(months) + (self.month_day - 1) * DAY, last_day) + self.slots[0]
+        periods, slot = np.divmod(steps, len(self.slots))
+        return self._nth_open_day(periods * self.every) * DAY + np.array(self.slots)[slot]
 
-def closed_days(exchange: str, first_year: int, last_year: int) -> np.ndarray:
-    """An exchange's holidays over at least these years, as far as they are known."""
-    # Building a calendar is slow, so nearby requests share one.
-    return _closed_days(exchange, min(first_year // 10 * 10, 2000), max(last_year // 10 * 10 + 9, 2049))
+    def _own_floor(self, ticks: np.ndarray) -> np.ndarray:
+        if self.unit in ("row", "clock"):
+            return (ticks - self.origin) // self.every
+        if self.unit == "month":
+            steps = (month_of(ticks) - month_of(self.origin)) // self.every
+            return steps - (self._own_ticks(steps) > ticks)
+        numbers, is_open = self._number_open_days(ticks // DAY)
+        periods, days_late = np.divmod(numbers, self.every)
+        slot = np.searchsorted(self.slots, ticks % DAY, side="right") - 1
+        return periods * len(self.slots) + np.where(is_open & (days_late == 0), slot, len(self.slots) - 1)
 
+    def _nth_open_day(self, numbers: np.ndarray) -> np.ndarray:
+        """Open day 0 is the first on or after the origin."""
+        origin = self.origin // DAY
+        if not self.skips_days:
+            return origin + numbers
+        before, after = -int(numbers.min(initial=0)), int(numbers.max(initial=0)) + 1
+        stretch = 1.1 * 7 / self.weekdays.count("1")
+        while True:
+            days = np.arange(origin - math.ceil(before * stretch), origin + math.ceil(after * stretch))
+            open_days = days[self.is_open(days)]
+            zero = int(np.searchsorted(open_days, origin))
+            if zero >= before and len(open_days) - zero >= after:
+                return open_days[zero + numbers]
+            stretch *= 2
 
-@functools.cache
-def _closed_days(exchange: str, first_year: int, last_year: int) -> np.ndarray:
-    from exchange_calendars.calendar_utils import global_calendar_dispatcher as exchanges
-
-    kind = exchanges._calendar_factories[exchanges.resolve_alias(exchange)]
-    start, end = pd.Timestamp(max(first_year, 1900), 1, 1), pd.Timestamp(min(last_year, 2200), 12, 31)
-    start, end = max(start, kind.bound_min() or start), min(end, kind.bound_max() or end)
-    days = np.arange(start.date(), end.date(), dtype="M8[D]")
-    return np.setdiff1d(days, kind(start=start, end=end).sessions.to_numpy().astype("M8[D]"))
-
-
-def as_times(ticks: np.ndarray, zone: str | None = None) -> pd.DatetimeIndex:
-    """Ticks as times: as they stand, or from UTC into a zone."""
-    times = pd.DatetimeIndex(np.asarray(ticks, dtype=np.int64).view("M8[us]"), copy=False)
-    return times.tz_localize("UTC").tz_convert(zone) if zone else times
-
-
-def local_ticks(ticks: np.ndarray, zone: str | None) -> np.ndarray:
-    """Ticks in UTC as the zone's clock shows them."""
-    return as_times(ticks, zone).tz_localize(None).asi8
-
-
-def localize(ticks: np.ndarray, zone: str) -> pd.DatetimeIndex:
-    """Local clock times in a zone. An hour that happens twice is taken the first time."""
-    return as_times(ticks).tz_localize(zone, ambiguous=np.ones(len(ticks), bool), nonexistent="shift_forward")
-
-
-def month_of(ticks: np.ndarray) -> np.ndarray:
-    """Months since January 1970."""
-    return np.asarray(ticks, dtype=np.int64).view("M8[us]").astype("M8[M]").astype(np.int64)
-
-
-def month_start(months: np.ndarray) -> np.ndarray:
-    return np.asarray(months, dtype=np.int64).view("M8[M]").astype("M8[us]").astype(np.int64)
-
-
-def weekday_of(ticks: np.ndarray | int) -> np.ndarray:
-    return np.asarray((ticks // DAY + 3) % 7)
-
-
-def _dates(ticks: np.ndarray | int) -> np.ndarray:
-    return np.asarray(ticks // DAY, dtype=np.int64).view("M8[D]")
+    def _number_open_days(self, days: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The number of the last open day at or before each day, and whether that is the day itself."""
+        origin = self.origin // DAY
+        if not self.skips_days:
+            return days - origin, np.ones(len(days), bool)
+        first = days.min(initial=origin)
+        is_open = self.is_open(np.arange(first, days.max(initial=origin) + 1))
+        numbers = np.cumsum(is_open) - is_open[: origin - first].sum() - 1
+        return numbers[days - first], is_open[days - first]
 
 
-def _times(count: int, unit: str) -> str:
+def as_mask(digits: str) -> np.ndarray:
+    """A string of 0 and 1 as booleans."""
+    return np.frombuffer(digits.encode(), np.uint8) == ord("1")
+
+
+def as_digits(mask: np.ndarray) -> str:
+    return "".join(np.where(mask, "1", "0"))
+
+
+def _multiple(count: int, unit: str) -> str:
     return unit if count == 1 else f"{count}{unit}"

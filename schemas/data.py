@@ -1,18 +1,21 @@
 """The `data` section of a study file."""
 
+import re
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from nightcast.schemas.base import Names, OneOrMany, Settings
 from nightcast.schemas.panel import Role
 
-Aggregation = Literal["mean", "sum", "min", "max", "first", "last"]
+Merge = Literal["mean", "sum", "min", "max", "first", "last"]
+Aggregation = Literal[Merge, "count"]
 Markers = Annotated[tuple[float | str, ...], OneOrMany]
 
 FILE_KEYS = ("path", "test_path", "future", "join")
 ROW_ORDER = ("row",)
+DELAY = re.compile(r"(\d{1,3}) ?(min|minutes?|h|hours?|d|days?|w|weeks?|mo|months?|steps?|)")
 
 
 class DataSpec(Settings):
@@ -20,6 +23,7 @@ class DataSpec(Settings):
     test_path: Names = ()
     future: Names = ()
     join: Names = ()
+    join_delays: Annotated[tuple[str | None, ...], OneOrMany] = ()  # one for each of `join`; None is inferred
 
     target: Names = ()
     time: Names = ()
@@ -43,16 +47,46 @@ class DataSpec(Settings):
     resample: str | None = None
     aggregation: Aggregation | dict[str, Aggregation] | None = None
 
-    duplicates: Literal["refuse"] | Aggregation = "refuse"
+    duplicates: Literal["refuse"] | Merge = "refuse"
     absent: Literal["missing", "zero"] | None = None  # None: missing, unless the rows suggest zeros
     bounds: dict[str, tuple[float | None, float | None]] = {}
     max_missing: float = Field(default=0.5, ge=0, le=1)
     max_gap: int = Field(default=6, ge=0)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _split_joins(cls, settings: Any) -> Any:
+        """An entry of `join` may be `{path: ..., delay: ...}`. Its delay goes to `join_delays`."""
+        joins = settings.get("join") if isinstance(settings, dict) else None
+        listed = joins if isinstance(joins, list | tuple) else [joins]
+        if not any(isinstance(entry, dict) for entry in listed):
+            return settings
+        entries = [entry if isinstance(entry, dict) else {"path": entry} for entry in listed]
+        if any("path" not in entry or entry.keys() - {"path", "delay"} for entry in entries):
+            raise ValueError("each entry of data.join is a file, or like {path: cpi.csv, delay: 15d}")
+        if settings.get("join_delays"):
+            raise ValueError("give the delays in data.join or in data.join_delays, not in both")
+        paths, delays = ([entry.get(key) for entry in entries] for key in ("path", "delay"))
+        return settings | {"join": paths, "join_delays": delays}
+
+    @model_validator(mode="after")
+    def _check_delays(self) -> Self:
+        if self.join_delays and len(self.join_delays) != len(self.join):
+            raise ValueError("data.join_delays needs one entry for each file of data.join")
+        for delay in self.join_delays:
+            if delay is not None and not DELAY.fullmatch(delay):
+                raise ValueError(
+                    f'"{delay}" is not a delay for data.join. Give one like 36h, 15d, 6w or 2mo, or a whole '
+                    "number of the file's own steps"
+                )
+        return self
+
     @model_validator(mode="after")
     def _check_together(self) -> Self:
         if self.resample and not self.aggregation:
-            raise ValueError("data.resample needs data.aggregation: mean, sum, min, max, first or last")
+            raise ValueError(
+                "data.resample needs data.aggregation: mean, sum, count, min, max, first or last"
+            )
         if self.aggregation and not self.resample:
             raise ValueError("data.aggregation needs data.resample, the frequency to aggregate to")
         names = list(self.roles)
@@ -60,7 +94,7 @@ class DataSpec(Settings):
             if name not in names:
                 raise ValueError(f'"{name}" is listed twice among data.target, past, known and static')
             names.remove(name)
-        if both := set(self.target) & {*self.series, *self.time}:
+        if both := set(self.target).difference(self.counted) & {*self.series, *self.time}:
             raise ValueError(f'"{min(both)}" cannot be both data.target and data.time or data.series')
         return self
 
@@ -69,6 +103,21 @@ class DataSpec(Settings):
         """The role of each column that reaches the panel, in the panel's order."""
         roles: tuple[Role, ...] = ("target", "past", "known", "static")
         return {name: role for role in roles for name in getattr(self, role)}
+
+    @property
+    def counted(self) -> tuple[str, ...]:
+        """The targets that are the number of rows in each period. The file need not have such a column."""
+        if isinstance(self.aggregation, dict):
+            counts = {name.casefold() for name, method in self.aggregation.items() if method == "count"}
+            return tuple(name for name in self.target if name.casefold() in counts)
+        return self.target if self.aggregation == "count" else ()
+
+    @property
+    def absent_is_zero(self) -> bool:
+        """A period with no rows has a count of zero, unless the study says otherwise."""
+        if self.absent is None:
+            return bool(self.counted) and self.counted == self.target
+        return self.absent == "zero"
 
     def rooted(self, folder: Path) -> Self:
         """The same settings with every relative path made absolute from `folder`."""

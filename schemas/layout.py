@@ -16,6 +16,15 @@ class TimeFormat(BaseModel):
     clock: str | None = None  # what a number for the time of day counts: "hours", "hhmm", ...
     count_from: int = 0  # 1 where hours run from 1 to 24
     marks_end: bool = False  # clock changes show that times label the end of their step
+    midnight_offset: int | None = None  # where days are local midnights written in UTC: ticks ahead of UTC
+
+
+class Delay(BaseModel):
+    """How long after the end of its period a joined value becomes known. At most one part is set."""
+
+    steps: int = 0  # of the joined file
+    months: int = 0
+    ticks: int = 0
 
 
 class TableFormat(BaseModel):
@@ -25,6 +34,7 @@ class TableFormat(BaseModel):
     percent_as_shown: bool = False  # a workbook's 1.5% is 1.5; models stored without this learned 0.015
     time: TimeFormat | None = None
     calendar: Calendar | None = None  # the table's own, before any resampling
+    delays: dict[str, Delay] | None = None  # of a joined table's columns, as first inferred
 
 
 class Layout(Document):

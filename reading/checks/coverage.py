@@ -16,33 +16,31 @@ def check_coverage(
     is_ahead: np.ndarray,
     calendar: Calendar,
     data: DataSpec,
-    is_first: bool,
+    is_first_read: bool,
     log: IngestLog,
 ) -> None:
-    """`is_first` is false when a stored layout is applied, perhaps to too few rows to judge by."""
+    """`is_first_read` is false when a stored layout is applied, perhaps to too few rows to judge by."""
     past = grid[~is_ahead] if is_ahead.any() else grid
     in_file = past["__row"].to_numpy()
-    if not in_file.all() and data.absent != "zero":
-        _report_absent_rows(past, calendar, data, is_first, log)
+    if not in_file.all() and not data.absent_is_zero:
+        _report_absent_rows(past, calendar, data, is_first_read, log)
     for name, role in data.roles.items():
         column, missing = f"Column {quote(name)}", past[name].isna().to_numpy()
         share = missing.mean() if role == "target" else missing[in_file].mean()
         if share == 1:
             log.problems.append(f"{column} has no values. Fill it in, or remove it from data.{role}.")
-        elif share > data.max_missing and is_first:
-            cure = (
-                "data.absent to zero if a missing row means zero, data.resample to a coarser frequency, or "
-            )
+        elif share > data.max_missing and is_first_read:
+            cure = f"Remove it from data.{role}, or set"
+            if role == "target":
+                cure = "Set data.absent to zero if a missing row means zero, data.resample to a coarser frequency, or"
             log.problems.append(
                 f"{column} is missing at {share:.0%} of its steps, the first "
-                f"{_when(past, missing, calendar)}. "
-                + (f"Set {cure}" if role == "target" else f"Remove it from data.{role}, or set ")
-                + f"data.max_missing above {data.max_missing:g}."
+                f"{_when(past, missing, calendar)}. {cure} data.max_missing above {data.max_missing:g}."
             )
         elif missing.any() and role != "static":
             _report_gaps(column, past, missing, role == "target", data, log)
         values = past[name].cat.codes[~missing] if past[name].dtype == "category" else past[name]
-        if is_first and role != "static" and len(past) > 1 and values.min() == values.max():
+        if is_first_read and role != "static" and len(past) > 1 and values.min() == values.max():
             log.note(
                 "warning",
                 f"{column} is {quote(past[name][~missing].iloc[0])} throughout, "
@@ -67,13 +65,13 @@ def spread_static(rows: pd.DataFrame, data: DataSpec, log: IngestLog) -> dict[st
 
 
 def _report_absent_rows(
-    grid: pd.DataFrame, calendar: Calendar, data: DataSpec, is_first: bool, log: IngestLog
+    grid: pd.DataFrame, calendar: Calendar, data: DataSpec, is_first_read: bool, log: IngestLog
 ) -> None:
     absent = ~grid["__row"].to_numpy()
     text = f"There is no row for {count(absent.sum(), 'step')}, the first {_when(grid, absent, calendar)}."
     targets = {name: grid[name].dropna() for name in data.target}
     counts = [name for name, values in targets.items() if _lacks_its_zeros(values)]
-    if data.absent is None and is_first and counts and _is_often(absent):
+    if data.absent is None and is_first_read and counts and _is_often(absent):
         log.problems.append(
             f"{text} Column {quote(counts[0])} is often 1 and never 0, so the export may leave out its zeros. "
             "Set data.absent to zero if a step with no row had none, or to missing if its value is unknown."
@@ -96,8 +94,8 @@ def _report_gaps(
     column: str, grid: pd.DataFrame, missing: np.ndarray, is_target: bool, data: DataSpec, log: IngestLog
 ) -> None:
     series = grid["__series"].cat.codes.to_numpy()
-    opens = missing & np.r_[True, ~missing[:-1] | (series[1:] != series[:-1])]
-    lengths = np.bincount(np.cumsum(opens)[missing])[1:]
+    starts_gap = missing & np.r_[True, ~missing[:-1] | (series[1:] != series[:-1])]
+    lengths = np.bincount(np.cumsum(starts_gap)[missing])[1:]
     text = f"{column} is missing at {count(missing.sum(), 'step')} in {count(len(lengths), 'gap')}"
     text += f", the longest of {lengths.max():,}." if len(lengths) > 1 else "."
     text += f" As an input, it is carried forward for up to {count(data.max_gap, 'step')} (data.max_gap)"

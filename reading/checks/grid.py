@@ -7,25 +7,29 @@ from nightcast.reading.log import IngestLog, cite, count, quote_all
 from nightcast.schemas.data import DataSpec
 from nightcast.schemas.limits import check_limit
 
-MOST_STEPS_A_ROW = 1000
+MAX_STEPS_PER_ROW = 1000
+
+
+def has_target(rows: pd.DataFrame, data: DataSpec) -> np.ndarray:
+    """Which rows have a value of some target. All do, if no target is named yet."""
+    if not data.target:
+        return np.ones(len(rows), bool)
+    return rows[list(data.target)].notna().any(axis=1).to_numpy()
 
 
 def find_spans(rows: pd.DataFrame, data: DataSpec, log: IngestLog) -> pd.DataFrame:
     """By series code: the `first` and `last` steps with a target, and the `end` of its rows."""
     series, steps = rows["__series"].cat.codes.to_numpy(), rows["__step"].to_numpy()
-    observed = (
-        rows[list(data.target)].notna().any(axis=1).to_numpy() if data.target else np.ones(len(rows), bool)
-    )
+    observed = has_target(rows, data)
     if not observed.any():
         log.raise_problems()
         log.refuse(f"Column {quote_all(data.target)} has no values in {rows['__file'][0]}. Check the export.")
-    seen, at = (series, steps) if observed.all() else (series[observed], steps[observed])
-    starts = np.flatnonzero(np.r_[True, seen[1:] != seen[:-1]])
-    spans = pd.DataFrame(
-        {"first": at[starts], "last": at[np.r_[starts[1:], len(at)] - 1]}, index=seen[starts]
-    )
+    seen_series, seen_steps = (series, steps) if observed.all() else (series[observed], steps[observed])
+    firsts = np.flatnonzero(np.r_[True, seen_series[1:] != seen_series[:-1]])
+    lasts = np.r_[firsts[1:], len(seen_steps)] - 1
+    spans = pd.DataFrame({"first": seen_steps[firsts], "last": seen_steps[lasts]}, index=seen_series[firsts])
     spans["end"] = steps[np.searchsorted(series, spans.index.to_numpy(), side="right") - 1]
-    if data.absent == "zero":
+    if data.absent_is_zero:
         spans["last"] = spans["last"].max()
     spans["end"] = spans[["last", "end"]].max(axis=1) if data.known else spans["last"]
 
@@ -35,7 +39,7 @@ def find_spans(rows: pd.DataFrame, data: DataSpec, log: IngestLog) -> pd.DataFra
             "repair", f"Left out {len(empty):,} series with no value of the target: {quote_all(empty, 5)}."
         )
     size = int((spans["end"] - spans["first"] + 1).astype(float).sum())
-    if size > max(MOST_STEPS_A_ROW * len(rows), 10**6):
+    if size > max(MAX_STEPS_PER_ROW * len(rows), 10**6):
         log.refuse(
             f"{count(len(rows), 'row')} would spread over {size:,} steps. Look for a wrong time, or set "
             "data.resample to a coarser frequency."
@@ -75,7 +79,7 @@ def lay_out(rows: pd.DataFrame, spans: pd.DataFrame, data: DataSpec, log: Ingest
             f"Left out {count((~inside).sum(), 'row')} before the first or after the last value of the "
             f"target ({cite(rows, ~inside)}).",
         )
-    if data.absent == "zero" and (zeros := (source < 0) & (grid["__step"] <= spans["last"].max())).any():
+    if data.absent_is_zero and (zeros := (source < 0) & (grid["__step"] <= spans["last"].max())).any():
         grid.loc[zeros, list(data.target)] = 0.0
         log.note("repair", f"Counted {count(zeros.sum(), 'absent row')} as zero.")
     return grid

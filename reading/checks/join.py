@@ -1,93 +1,90 @@
 """Bring the values of joined and future files onto the panel's rows."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 
+from nightcast.reading.checks.alignment import NO_DELAY, Alignment
+from nightcast.reading.checks.delays import find_delays
 from nightcast.reading.log import IngestLog, count, quote_all
-from nightcast.schemas.calendar import DAY, Calendar
+from nightcast.schemas.calendar import Calendar
 from nightcast.schemas.data import DataSpec
+from nightcast.schemas.layout import Delay
 
 
-def reach(other: pd.DataFrame, own: Calendar | None, main: Calendar, is_future: bool) -> int:
-    """The last of the panel's steps for which another table has a value. `own` is None if it shares them."""
-    last = int(other["__step"].max())
-    if own is None:
-        return last
-    # A joined value from a longer period serves through the period after its own.
-    lag = not is_future and _is_coarser(own, main)
-    return int(main.floor(_convert(own.ends(np.array([last + lag])), own, main) - 1)[0])
+@dataclass
+class InputTable:
+    """A joined or future file, with one row for each series and step of its own."""
+
+    key: str
+    rows: pd.DataFrame
+    alignment: Alignment | None  # None for a list of static values, which has no time
+    delays: dict[str, Delay]
+
+    @property
+    def is_future(self) -> bool:
+        return self.key == "future"
+
+    def last_known_step(self, data: DataSpec) -> int | None:
+        """The last of the panel's steps for which the table has a `known` input."""
+        names = [name for name in data.known if name in self.rows]
+        if not names or self.alignment is None:
+            return None
+        last = int(self.rows["__step"].max())
+        if self.is_future:
+            return self.alignment.last_within(last)
+        return max(self.alignment.last_served(last, self.delays.get(name, NO_DELAY)) for name in names)
+
+    def usable_steps(self, name: str, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each of the panel's steps, the first and last of the table's whose value it may take."""
+        if self.alignment is None:
+            return np.zeros_like(steps), np.zeros_like(steps)
+        if self.is_future:
+            holding = self.alignment.holding(steps)
+            return holding, holding
+        return self.alignment.usable(steps, self.delays.get(name, NO_DELAY))
+
+
+def align_table(
+    key: str, rows: pd.DataFrame, main: Calendar, last_step: int, data: DataSpec, log: IngestLog
+) -> InputTable:
+    """`last_step` is the panel's last with a target."""
+    form = log.tables[key]
+    if form.time and not form.time.columns:
+        return InputTable(key, rows, None, {})
+    alignment = Alignment(form.calendar or main, main)
+    delays = {} if key == "future" else find_delays(key, rows, alignment, last_step, data, log)
+    return InputTable(key, rows, alignment, delays)
 
 
 def join_inputs(
-    key: str,
-    other: pd.DataFrame,
-    grid: pd.DataFrame,
-    is_ahead: np.ndarray,
-    main: Calendar,
-    data: DataSpec,
-    log: IngestLog,
+    table: InputTable, grid: pd.DataFrame, is_ahead: np.ndarray, data: DataSpec, log: IngestLog
 ) -> None:
-    """Add another table's columns to the grid. `is_ahead` marks the rows after a series' last target."""
-    form, file = log.tables[key], str(other["__file"][0])
-    names = [name for name in (data.known if key == "future" else data.roles) if name in other]
-    series = _match_series(other, grid, log.keys[key], log)
+    """Add the table's columns to the grid. `is_ahead` marks the rows after a series' last target."""
+    names = [name for name in (data.known if table.is_future else data.roles) if name in table.rows]
+    series = _match_series(table.rows, grid, log.keys[table.key], log)
     codes, steps = pd.factorize(grid["__step"].to_numpy())
-    if form.time and not form.time.columns:
-        earliest = latest = np.zeros_like(steps)
-    else:
-        earliest, latest = _usable_steps(steps, form.calendar, main, key == "future")
-
     found = np.zeros(len(grid), bool)
     for name in names:
-        values = _look_up(other, name, series, earliest[codes], latest[codes])
-        if key == "future":
-            wanted = is_ahead & grid[name].isna().to_numpy() & values.notna().to_numpy()
-            if values.dtype == "category" or grid[name].dtype == "category":
-                grid[name] = grid[name].astype("str").mask(wanted, values.astype("str")).astype("category")
-            else:
-                grid[name] = grid[name].mask(wanted, values)
-            found |= wanted
-        else:
-            grid[name] = values
-            found |= values.notna().to_numpy()
-    text = f"{file} gave {quote_all(names)} for {count(found.sum(), 'row')}"
-    if key != "future" and form.calendar and _is_coarser(form.calendar, main):
-        text += f"; it is {form.calendar.describe()}, and each value counts from the end of its period"
+        earliest, latest = table.usable_steps(name, steps)
+        values = _look_up(table.rows, name, series, earliest[codes], latest[codes])
+        is_given = values.notna().to_numpy()
+        if table.is_future:
+            is_given = is_given & is_ahead & grid[name].isna().to_numpy()
+            values = _fill(grid[name], is_given, values)
+        grid[name] = values
+        found |= is_given
+    text = f"{table.rows['__file'][0]} gave {quote_all(names)} for {count(found.sum(), 'row')}"
+    if table.alignment and table.alignment.is_coarser and not table.is_future:
+        text += f"; it is {table.alignment.own.describe()}, and no value counts before the end of its period"
     log.note("inferred" if found.any() else "warning", f"{text}.")
 
 
-def _is_coarser(own: Calendar, main: Calendar) -> bool:
-    return own.nominal_ticks > main.nominal_ticks
-
-
-def _convert(ticks: np.ndarray, source: Calendar, target: Calendar) -> np.ndarray:
-    return (
-        ticks if source.counts_in_utc and target.counts_in_utc else target.from_local(source.to_local(ticks))
-    )
-
-
-def _usable_steps(
-    steps: np.ndarray, own: Calendar | None, main: Calendar, is_future: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each of the panel's steps, the first and last of the other table's whose value it may take."""
-    if own is None:
-        return steps, steps
-    starts = _convert(main.ticks(steps), main, own)
-    if is_future:
-        # The period that holds the row; a month end's began before its date.
-        holding = own.floor(starts)
-        holding += own.ends(holding) <= starts
-        return holding, holding
-    if _is_coarser(own, main):
-        moments = starts
-    elif main.unit == "day" and main.every > 1 and own.every != main.every:
-        # A week's date may be its last day, so nothing after that day is safe.
-        moments = _convert((main.ticks(steps) // DAY + 1) * DAY, main, own)
-    else:
-        moments = _convert(main.ends(steps), main, own)
-    latest = own.floor(moments - 1)
-    latest -= own.ends(latest) > moments
-    return np.minimum(latest, own.floor(starts)), latest
+def _fill(column: pd.Series, where: np.ndarray, values: pd.Series) -> pd.Series:
+    if values.dtype == "category" or column.dtype == "category":
+        return column.astype("str").mask(where, values.astype("str")).astype("category")
+    return column.mask(where, values)
 
 
 def _match_series(other: pd.DataFrame, grid: pd.DataFrame, keys: list[str], log: IngestLog) -> np.ndarray:

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from nightcast.reading.log import IngestLog, cite, count, quote
-from nightcast.schemas.calendar import Calendar
 from nightcast.schemas.data import DataSpec
 
 
@@ -21,7 +20,9 @@ def merge_runs(rows: pd.DataFrame, starts: np.ndarray, how: Mapping[str, str]) -
     merged = rows[starts].reset_index(drop=True)
     groups = rows.groupby(np.cumsum(starts) - 1, sort=False)
     for name, method in how.items():
-        if rows[name].dtype == "category":
+        if method == "count":
+            merged[name] = groups[name].count().astype(float)
+        elif rows[name].dtype == "category":
             merged[name] = groups[name].agg("first" if method == "first" else "last")
         else:
             merged[name] = groups[name].sum(min_count=1) if method == "sum" else groups[name].agg(method)
@@ -34,8 +35,7 @@ def settle_repeats(key: str, rows: pd.DataFrame, data: DataSpec, log: IngestLog)
         return rows
     names = [name for name in data.roles if name in rows]
     if not names:
-        hint = log.repeat_hints.get(key)
-        advice = f"Column {hint}." if hint else "Name a target to see whether they conflict."
+        advice = log.repeat_hints[key]
         log.note(
             "warning", f"{count((~starts).sum(), 'row')} repeat a time ({cite(rows, ~starts)}). {advice}"
         )
@@ -56,7 +56,8 @@ def settle_repeats(key: str, rows: pd.DataFrame, data: DataSpec, log: IngestLog)
         inputs = "mean" if rule == "sum" else rule
         return merge_runs(rows, starts, {name: rule if name in data.target else inputs for name in names})
     if conflicts.any():
-        name = differs.columns[differs[differs.any(axis=1)].iloc[0].argmax()]
+        first_conflict = differs[differs.any(axis=1)].iloc[0]
+        name = first_conflict.idxmax()
         log.problems.append(
             f"{count(conflicts.sum(), 'row')} share a time with another row but differ in {quote(name)} "
             f"({cite(rows, conflicts, rows[name])}). {_cure(key, rows[conflicts], data, log)}"
@@ -67,14 +68,11 @@ def settle_repeats(key: str, rows: pd.DataFrame, data: DataSpec, log: IngestLog)
 
 
 def _cure(key: str, conflicts: pd.DataFrame, data: DataSpec, log: IngestLog) -> str:
-    merge = "set data.duplicates to first, last, mean or sum"
-    if hint := log.repeat_hints.get(key):
-        return f"Column {hint}. To merge them instead, {merge}."
-    calendar: Calendar | None = log.calendar
-    if data.freq:
-        return f"If the rows are finer than data.freq, set data.resample in its place. Otherwise {merge}."
+    advice, calendar = log.repeat_hints[key], log.calendar
+    if data.freq and not data.resample:
+        return f"If the rows are finer than data.freq, set data.resample in its place. {advice}"
     if key == "data" and calendar and calendar.unit == "clock" and calendar.timezone is None:
         times = calendar.times(conflicts["__step"].to_numpy())
         if ((times.day_of_week == 6) & (times.hour <= 3)).all():
-            return f"If the clocks went back then, set data.timezone. Otherwise {merge}."
-    return f"Remove the wrong ones, name the column that tells them apart in data.series, or {merge}."
+            return f"If the clocks went back then, set data.timezone. {advice}"
+    return advice

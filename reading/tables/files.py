@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import groupby
 
+import numpy as np
 import pyarrow as pa
 
 from nightcast.reading.log import IngestLog
@@ -60,7 +61,16 @@ def _read_file(source: Source, data: DataSpec, form: TableFormat, log: IngestLog
     settings = data if is_main else data.model_copy(update={"header": None, "sheet": None})
     table = adopt_names(read_cells(source, settings, form, log), study_names(data, form))
     if is_main and len(table) and _is_wide(table, data):
-        return unpivot(source.name, table, data, form, log)
+        table = unpivot(source.name, table, data, form, log)
+    return _with_counts(table, data) if is_main else table
+
+
+def _with_counts(table: pa.Table, data: DataSpec) -> pa.Table:
+    """A counted target is 1 in every row, whatever the file holds under that name."""
+    for name in data.counted:
+        if name not in (*data.series, *data.time):
+            others = [other for other in table.column_names if other != name]
+            table = table.select(others).append_column(name, pa.array(np.ones(len(table), np.int64)))
     return table
 
 

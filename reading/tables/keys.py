@@ -39,7 +39,7 @@ class StudyColumns:
             in_header=_keys(name for name in study_names(data, form) if not name.isdecimal()),
             time=_keys(_time_names(data, form)),
             series=_keys(data.series),
-            targets=_keys(data.target),
+            targets=_keys(data.target) - _keys(data.counted),
         )
 
     def count_in(self, cells: Iterable[str]) -> int:

@@ -4,14 +4,16 @@ import datetime
 import re
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from nightcast.reading.tables.vocabulary import MONTHS, WEEKDAY
-from nightcast.schemas.calendar import DAY, HOUR, MINUTE, SECOND, month_of, month_start
+from nightcast.schemas.ticks import DAY, HOUR, MINUTE, SECOND, month_of, month_start
 
 NAT = np.iinfo(np.int64).min
 ORDERS = {"mdy": "month first", "dmy": "day first", "ymd": "year first"}
+PERIODS = ("days", "weeks", "months", "quarters", "years")
 _FILLER = re.compile(
     rf"{WEEKDAY}|st|nd|rd|th|de|of|at|t|m|fy|년|월|일|年|月|日|г|r|[월화수목금토일](요일)?|[火水木金土]"
 )
@@ -39,6 +41,12 @@ class Fields:
     is_month: bool = False  # "Jan-20", which may also be a day with no year
 
 
+class Dates(NamedTuple):
+    ticks: np.ndarray
+    order: str | None  # of day, month and year, if it mattered
+    periods: np.ndarray | None  # each date's place in `PERIODS`, if they are of more than one kind
+
+
 def compose(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:
     """The ticks of these dates, and NAT where there is no such date."""
     valid = (year >= 1) & (year <= 9999) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)
@@ -60,18 +68,19 @@ def whole_years(years: np.ndarray) -> np.ndarray:
     return np.where(short, years + (2000 if last < 50 else 1900) - 100 * (years > last), years)
 
 
-def read_dates(texts: list[str], order: str | None, preferred: str | None) -> tuple[np.ndarray, str | None]:
-    """The ticks of distinct dates, and their order if it mattered. `preferred` only breaks a tie."""
+def read_dates(texts: list[str], order: str | None, preferred: str | None) -> Dates:
+    """Read distinct dates, in `order` if one is given. The `preferred` order only breaks a tie."""
     spans = [re.fullmatch(r"(\d{4})[-/–](?:\d\d)?(\d\d)", text) for text in texts]
     if len(texts) > 1 and all(span and (int(span[1]) + 1) % 100 == int(span[2]) for span in spans):
         # Financial years such as 2009-10 go by their first.
         texts = [text[:4] for text in texts]
     fields = [_split(text) for text in texts]
-    _check_periods(fields)
     _check_years(fields)
-    is_open = np.array([len(item.orders) > 1 for item in fields], bool)
-    if not is_open.any():
-        return _read(fields, "ymd"), order
+    is_mixed = len({item.period for item in fields if item.orders}) > 1
+    periods = np.array([PERIODS.index(item.period) for item in fields]) if is_mixed else None
+    is_ambiguous = np.array([len(item.orders) > 1 for item in fields], bool)
+    if not is_ambiguous.any():
+        return Dates(_read(fields, "ymd"), order, periods)
     readings = {name: _read(fields, name) for name in ([order] if order else ORDERS)}
     counts = {name: np.count_nonzero(ticks != NAT) for name, ticks in readings.items()}
     best = [name for name in readings if counts[name] == max(counts.values())]
@@ -91,8 +100,8 @@ def read_dates(texts: list[str], order: str | None, preferred: str | None) -> tu
                 f"can be read {' or '.join(ORDERS[name] for name in best)}, and nothing in it decides which. "
                 f"Set data.date_format to {formats}.",
             )
-    _check_half_converted(fields, is_open, readings[best[0]])
-    return readings[best[0]], best[0]
+    _check_half_converted(fields, is_ambiguous, readings[best[0]])
+    return Dates(readings[best[0]], best[0], periods)
 
 
 def _split(text: str) -> Fields:
@@ -109,7 +118,7 @@ def _split(text: str) -> Fields:
             date = datetime.date.fromisocalendar(int(week[1]), int(week[2]), int(week[3] or 1))
         except ValueError:
             return Fields()
-        return Fields((date.year, date.month, date.day), ("ymd",))
+        return Fields((date.year, date.month, date.day), ("ymd",), period="days" if week[3] else "weeks")
 
     tokens = [
         token
@@ -129,6 +138,9 @@ def _split(text: str) -> Fields:
     numbers = [MONTHS.get(token) or int(token) for token in tokens]
     years = [len(token) == 4 and token.isdigit() for token in tokens]
     if len(tokens) == 1 and years[0]:
+        return Fields((numbers[0], 1, 1), ("ymd",), period="years")
+    if re.fullmatch(r"\d{4}\W*m13", text):
+        # The US Bureau of Labor Statistics gives a year's average as its thirteenth month.
         return Fields((numbers[0], 1, 1), ("ymd",), period="years")
     if len(tokens) == 2 and (any(years) or named.count(True) == 1):
         year = years.index(True) if any(years) else named.index(False)
@@ -177,14 +189,6 @@ def _evenness(ticks: np.ndarray) -> float:
     return float(min(1.0, (len(points) - 1) * np.diff(points).min() / (points[-1] - points[0])))
 
 
-def _check_periods(fields: list[Fields]) -> None:
-    periods = [item.period if item.orders else "" for item in fields]
-    if len(kinds := [kind for kind in dict.fromkeys(periods) if kind]) > 1:
-        raise AmbiguousDates(
-            periods.index(kinds[1]), f"mixes {' and '.join(kinds)}. Keep the rows of one of them."
-        )
-
-
 def _check_years(fields: list[Fields]) -> None:
     pairs = [item.numbers for item in fields if item.is_month]
     same_month = sum(a[1] == b[1] for a, b in pairwise(pairs))
@@ -196,11 +200,11 @@ def _check_years(fields: list[Fields]) -> None:
         )
 
 
-def _check_half_converted(fields: list[Fields], is_open: np.ndarray, ticks: np.ndarray) -> None:
+def _check_half_converted(fields: list[Fields], is_ambiguous: np.ndarray, ticks: np.ndarray) -> None:
     """A spreadsheet set to the other order converts the dates that it can, swapped, and leaves the rest."""
     days = (ticks - month_start(month_of(np.where(ticks == NAT, 0, ticks)))) // DAY + 1
-    fixed = ~is_open & (ticks != NAT)
-    if fixed.sum() >= 3 and (days[fixed] <= 12).all() and (days[is_open] > 12).all():
+    fixed = ~is_ambiguous & (ticks != NAT)
+    if fixed.sum() >= 3 and (days[fixed] <= 12).all() and (days[is_ambiguous] > 12).all():
         swapped = ticks.copy()
         year, month = np.divmod(month_of(ticks[fixed]), 12)
         swapped[fixed] = compose(year + 1970, days[fixed], month + 1)

@@ -9,12 +9,13 @@ import pyarrow.compute as pc
 from nightcast.reading.log import IngestLog, quote, quote_all
 from nightcast.reading.tables.names import own_names
 from nightcast.reading.tables.numbers import sample, sample_shape
-from nightcast.reading.tables.vocabulary import is_time_name, name_key, names_time, part_named
+from nightcast.reading.tables.vocabulary import DATE, is_time_name, name_key, names_time, part_named
 from nightcast.reading.times.stamps import guess_unit
 
 IN_ORDER = ("year", "month", "day", "hour", "minute", "second")
 # What may follow a year, the finest first.
 WITHIN_YEAR = (("month", "day"), ("yearday",), ("week",), ("month",), ("quarter",))
+LATEST_CLOCK = 24_00_00  # as hhmmss
 
 
 def assign_parts(table: pa.Table, names: tuple[str, ...], log: IngestLog) -> dict[str, str]:
@@ -83,7 +84,8 @@ def _from_stamp(
     """The finest of the columns that hold whole dates, and whatever adds the time of day to it."""
     distinct = {name: len(pc.unique(sample(table[name]))) for name in stamps}
     finest = [name for name in stamps if distinct[name] >= 0.8 * max(distinct.values())]
-    stamp = max(finest, key=is_time_name)
+    # A written date is already the local one, which a Unix time beside it may not be.
+    stamp = max(finest, key=lambda name: (is_time_name(name), -table[name].null_count, _is_date(table[name])))
     if len(finest) > 1:
         others = quote_all(name for name in finest if name != stamp)
         log.note("inferred", f"{others} could be the time too; data.time chooses.")
@@ -95,6 +97,14 @@ def _from_stamp(
         if is_clock or (is_count and _counts_time_of_day(name, table[name])):
             return {"stamp": stamp, "clock": name}
     return {"stamp": stamp} | _from_hour(named)
+
+
+def _is_date(column: pa.ChunkedArray) -> bool:
+    """Whether the column holds typed dates with no time of day."""
+    if not pa.types.is_timestamp(column.type):
+        return False
+    times = sample(column)
+    return bool(pc.all(pc.equal(times, pc.floor_temporal(times, unit="day"))).as_py())
 
 
 def _from_year(named: dict[str, str], shapes: dict[str, str]) -> dict[str, str]:
@@ -113,7 +123,7 @@ def _from_hour(named: dict[str, str]) -> dict[str, str]:
 def _counts_time_of_day(name: str, column: pa.ChunkedArray) -> bool:
     """A column called "Time", or one like "Settlement period" that numbers a day's hours or parts of them."""
     if is_time_name(name) and name_key(name) != "period":
-        return True
+        return column.type == pa.string() or pc.max(column).as_py() <= LATEST_CLOCK
     is_count = names_time(name) and column.type == pa.int64()
     return is_count and pc.min(column).as_py() == 1 and pc.max(column).as_py() in (24, 25, 48, 50, 96, 100)
 
@@ -147,13 +157,15 @@ def _could_hold(part: str, column: pa.ChunkedArray, shape: str) -> bool:
 def _is_stamp(name: str, column: pa.ChunkedArray, shape: str, is_first: bool) -> bool:
     if shape == "date":
         # Age bands such as "18-24" have a date's shape.
-        return (
-            names_time(name)
-            or is_first
-            or bool(re.search(r"\d{4}|\d\D+\d+\D+\d|[A-Za-z]", str(column.drop_null()[0])))
-        )
+        is_full_date = re.search(r"\d{4}|\d\D+\d+\D+\d|[A-Za-z]", str(column.drop_null()[0])) is not None
+        return names_time(name) or is_first or is_full_date
     if column.type == pa.string():
-        return shape == "number" and is_time_name(name) and len(column.drop_null()[0].as_py()) >= 5
+        if shape != "number" or not is_time_name(name):
+            return False
+        # Bare years may be listed with a few quarters or months.
+        return len(column.drop_null()[0].as_py()) >= 5 or bool(
+            pc.any(pc.match_substring_regex(column, DATE)).as_py()
+        )
     if (unit := _unit(column)) in (None, "counter"):
         return False
     if is_time_name(name) or (unit != "years" and unit != "excel" and names_time(name)):

@@ -1,16 +1,9 @@
-"""Name each row's series, and work out what would explain rows that share a time."""
-
-import shlex
-from itertools import combinations
+"""Name each row's series."""
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from nightcast.reading.log import IngestLog, cite, quote, quote_all
-from nightcast.reading.tables.vocabulary import names_time
-
-HINT_ROWS = 200_000
 
 
 def name_series(rows: pd.DataFrame, keys: list[str], log: IngestLog) -> pd.Categorical:
@@ -40,26 +33,3 @@ def name_series(rows: pd.DataFrame, keys: list[str], log: IngestLog) -> pd.Categ
         )
     ordered = index.sort_values()
     return pd.Categorical.from_codes(ordered.get_indexer(index)[codes], ordered, validate=False)
-
-
-def explain_repeats(table: pa.Table, rows: pd.DataFrame, spare: list[str], series: tuple[str, ...]) -> str:
-    """Suggest the `spare` columns of `table` that tell apart the `rows` with the same series and time."""
-    rows = rows[rows.duplicated(["__series", "__tick"], keep=False)].head(HINT_ROWS)
-    spare = [name for name in spare if table[name].type in (pa.string(), pa.int64())]
-    cells = table.select(spare[:30]).take(rows["__row"].to_numpy()).to_pandas()
-    # A label recurs from time to time; a measurement or a row number hardly does.
-    labels = [name for name in cells if 1 < cells[name].nunique() <= len(cells) / 2]
-    labels = sorted(labels, key=lambda name: (cells[name].dtype.kind in "if", cells[name].nunique()))[:8]
-    cells["__group"] = rows.groupby(["__series", "__tick"], observed=True).ngroup().to_numpy()
-    for size in (1, 2, 3):
-        for names in combinations(labels, size):
-            if cells.duplicated(["__group", *names]).mean() <= 0.002:
-                keys = [*series, *(name for name in table.column_names if name in names)]
-                options = shlex.join(word for key in keys for word in ("--series", key))
-                hint = (
-                    f"{quote_all(names)} tells them apart: set data.series to [{', '.join(keys)}] ({options})"
-                )
-                return hint + (
-                    ", or add it to data.time if it is part of the time" if names_time(names[0]) else ""
-                )
-    return ""

@@ -1,7 +1,7 @@
 """Read one column of times: typed, written as text, or counted as a number."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from nightcast.reading.log import quote
 from nightcast.reading.times.dates import NAT, ORDERS, AmbiguousDates, compose, read_dates
-from nightcast.schemas.calendar import DAY, HOUR, MINUTE, SECOND
 from nightcast.schemas.errors import InputError
+from nightcast.schemas.ticks import DAY, HOUR, MINUTE, SECOND
 
 # Ticks in one unit, and the range of values in which the unit is recognised unasked.
 UNITS = {
@@ -21,6 +21,7 @@ UNITS = {
     "unix_us": (1, 1e14, 5e15),
     "unix_ns": (0.001, 1e17, 5e18),
 }
+UNIX_UNITS = ("unix", "unix_ms", "unix_us", "unix_ns")
 EXCEL_1970 = 25_569
 _DATE_AND_CLOCK = (
     r"(?i)^(?P<date>.*?)(?:(?:[t\s,_@]+|\s-\s|:)"
@@ -43,6 +44,11 @@ class Stamps:
     offsets: np.ndarray | None = None  # from UTC; NAT where a row gives none
     zone: str | None = None  # where the column's type names one
     elapsed: np.ndarray | None = None  # since midnight, where a day's hours are numbered from 1
+    periods: np.ndarray | None = None  # each row's place in `PERIODS`, where years, months, ... are mixed
+
+    def select(self, mask: np.ndarray) -> "Stamps":
+        arrays = {name: value[mask] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        return replace(self, **arrays)
 
 
 def read_stamps(column: pd.Series, form: str | None, preferred: str | None = None) -> Stamps:
@@ -94,6 +100,8 @@ def guess_unit(values: np.ndarray) -> str | None:
     if low >= 1500 and high < 2300:
         return "years"
     unit = next((name for name, (_, least, most) in UNITS.items() if least <= low and high < most), None)
+    if unit is None and _are_unix_times(values):
+        unit = "unix"
     return unit or ("counter" if is_whole else None)
 
 
@@ -106,7 +114,7 @@ def read_clocks(texts: pd.Series | pa.Array) -> tuple[np.ndarray, np.ndarray | N
     return clocks[codes], offsets[codes] if has_offsets else None
 
 
-def add(ticks: np.ndarray, more: np.ndarray) -> np.ndarray:
+def add_ticks(ticks: np.ndarray, more: np.ndarray) -> np.ndarray:
     return np.where((ticks == NAT) | (more == NAT), NAT, ticks + more)
 
 
@@ -131,12 +139,17 @@ def _read_text(column: pd.Series, order: str | None, preferred: str | None) -> S
     parts = pc.extract_regex(texts, _DATE_AND_CLOCK)
     codes, dates = _distinct(pc.struct_field(parts, "date"))
     try:
-        ticks, order = read_dates(dates, order, preferred)
+        ticks, order, periods = read_dates(dates, order, preferred)
     except AmbiguousDates as doubt:
         raise AmbiguousDates(int(np.argmax(codes[rows] == doubt.args[0])), doubt.args[1]) from None
     written = pc.struct_field(parts, "clock")
     clocks, offsets = read_clocks(pc.if_else(pc.equal(written, ""), "0", written))
-    return Stamps(add(ticks[codes], clocks)[rows], order, None if offsets is None else offsets[rows])
+    return Stamps(
+        add_ticks(ticks[codes], clocks)[rows],
+        order,
+        offsets=None if offsets is None else offsets[rows],
+        periods=None if periods is None else periods[codes][rows],
+    )
 
 
 def _read_iso_offsets(texts: pa.Array) -> tuple[np.ndarray, np.ndarray] | None:
@@ -183,45 +196,64 @@ def _read_format(column: pd.Series, form: str) -> Stamps:
     if (ticks == NAT).any() and (order := order_of(form)):
         stamps = _read_text(column, order, None)
         if np.count_nonzero(stamps.ticks == NAT) < np.count_nonzero(ticks[codes] == NAT):
-            return Stamps(stamps.ticks, form, stamps.offsets)
+            return replace(stamps, format=form)
     return Stamps(ticks[codes], form)
 
 
 def _read_numbers(values: np.ndarray, unit: str | None) -> Stamps:
-    known = np.isfinite(values)
-    unit = unit or guess_unit(values[known][:: max(1, len(values) // 5000)])
-    values = np.where(known, values, 0)
+    is_known = np.isfinite(values)
+    unit = unit or guess_unit(values[is_known][:: max(1, len(values) // 5000)])
+    values = np.where(is_known, values, 0)
     if unit == "digits":
         ticks = _read_digits(values)
     elif unit == "years":
         ticks = _read_years(values)
     elif unit in UNITS:
-        size = UNITS[unit][0]
-        since = values - EXCEL_1970 if unit == "excel" else values
-        known &= np.abs(since * float(size)) < 7000 * 366 * DAY
-        since = np.where(known, since, 0)
-        if unit == "excel":
-            # A day's fraction is written to a few digits, so it is good only to the second.
-            ticks = np.round(since * (DAY // SECOND)).astype(np.int64) * SECOND
-        else:
-            ticks = np.round(since * size if size >= 1 else since // 1000).astype(np.int64)
+        ticks = _read_unit(values, unit)
+        if unit in UNIX_UNITS and not _in_range(values, unit).all() and _are_unix_times(values[is_known]):
+            # Feeds change from seconds to milliseconds midway, and each number's size shows its unit.
+            for other in UNIX_UNITS:
+                ticks = np.where(_in_range(values, other), _read_unit(values, other), ticks)
     else:
-        known &= (values == np.floor(values)) & (np.abs(values) < 2**62) & (unit is not None)
-        ticks = np.where(known, values, 0).astype(np.int64)
-    offsets = np.zeros(len(ticks), np.int64) if unit and unit.startswith("unix") else None
-    return Stamps(np.where(known, ticks, NAT), unit, offsets)
+        is_known &= (values == np.floor(values)) & (np.abs(values) < 2**62) & (unit is not None)
+        ticks = np.where(is_known, values, 0).astype(np.int64)
+    offsets = np.zeros(len(ticks), np.int64) if unit in UNIX_UNITS else None
+    return Stamps(np.where(is_known, ticks, NAT), unit, offsets)
+
+
+def _read_unit(values: np.ndarray, unit: str) -> np.ndarray:
+    size = UNITS[unit][0]
+    since_1970 = values - EXCEL_1970 if unit == "excel" else values
+    is_valid = np.abs(since_1970 * float(size)) < 7000 * 366 * DAY
+    since_1970 = np.where(is_valid, since_1970, 0)
+    if unit == "excel":
+        # A day's fraction is written to a few digits, so it is good only to the second.
+        ticks = np.round(since_1970 * (DAY // SECOND)).astype(np.int64) * SECOND
+    else:
+        ticks = np.round(since_1970 * size if size >= 1 else since_1970 // 1000).astype(np.int64)
+    return np.where(is_valid, ticks, NAT)
+
+
+def _in_range(values: np.ndarray, unit: str) -> np.ndarray:
+    _, least, most = UNITS[unit]
+    return (values >= least) & (values < most)
+
+
+def _are_unix_times(values: np.ndarray) -> bool:
+    """Whether nearly every number is a plausible time in one or another of the Unix units."""
+    return sum(_in_range(values, unit).sum() for unit in UNIX_UNITS) >= 0.98 * len(values)
 
 
 def _read_digits(values: np.ndarray) -> np.ndarray:
     """202401, 20240131, 2024013109, 202401310930 or 20240131093005."""
     length = len(str(int(np.median(values))))
-    full = np.clip(values, 0, 10**length).astype(np.int64) * 10 ** max(0, 14 - length) + (length == 6) * 10**6
-    year, month, day, hour, minute, second = (
-        full // 10**power % size
-        for power, size in ((10, 10**5), (8, 100), (6, 100), (4, 100), (2, 100), (0, 100))
-    )
+    padded = np.clip(values, 0, 10**length).astype(np.int64) * 10 ** max(0, 14 - length)
+    date, clock = np.divmod(padded, 10**6)
+    year, month = date // 10_000, date // 100 % 100
+    day = np.ones_like(date) if length == 6 else date % 100
+    hour, minute, second = clock // 10_000, clock // 100 % 100, clock % 100
     valid = (year >= 1000) & (hour <= 24) & (minute < 60) & (second < 60)
-    return add(
+    return add_ticks(
         compose(year, month, day), np.where(valid, hour * HOUR + minute * MINUTE + second * SECOND, NAT)
     )
 

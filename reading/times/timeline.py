@@ -1,6 +1,6 @@
 """Work out when each row of one table is."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -10,13 +10,16 @@ from nightcast.reading.log import BOOKKEEPING, IngestLog, as_written, cite, coun
 from nightcast.reading.tables.names import own_names
 from nightcast.reading.times.dates import NAT
 from nightcast.reading.times.find import assign_parts, find_parts
+from nightcast.reading.times.midnights import find_midnight_offset, to_local_dates
+from nightcast.reading.times.mixed import choose_period
 from nightcast.reading.times.series import name_series
 from nightcast.reading.times.stamps import Stamps, order_of
 from nightcast.reading.times.times import read_times
-from nightcast.reading.times.zones import Moments, find_zone, is_daily, place_clocks, place_offsets
+from nightcast.reading.times.zones import RowTimes, find_zone, is_daily, place_clocks, place_offsets
 from nightcast.schemas.calendar import Calendar
 from nightcast.schemas.data import ROW_ORDER, DataSpec
 from nightcast.schemas.layout import TimeFormat
+from nightcast.schemas.ticks import DAY, HOUR, as_times
 
 
 @dataclass
@@ -67,7 +70,7 @@ class Timeline:
         stamps = read_times(self.rows, self.time, order_of(main.format if main else None), self.log)
         if not (lost := stamps.ticks == NAT).any():
             return stamps
-        if (valued := lost & ~self._is_blank()).any():
+        if (valued := lost & ~self.is_blank()).any():
             self.log.problems.append(self._explain_unreadable(valued))
         if valued.mean() >= 0.5 or lost.all():
             self.log.refuse(*([] if valued.any() else [f"{self.file} has no row with a time."]))
@@ -77,22 +80,27 @@ class Timeline:
                 f"Left out {count(empty.sum(), 'row')} with no time and no value ({cite(self.rows, empty)}).",
             )
         self.keep(~lost)
-        offsets, elapsed = (
-            None if part is None else part[~lost] for part in (stamps.offsets, stamps.elapsed)
-        )
-        return Stamps(stamps.ticks[~lost], stamps.format, offsets, stamps.zone, elapsed)
+        return stamps.select(~lost)
 
-    def read_moments(self, known: Calendar | None, main: Calendar | None) -> Moments:
-        """`known` is this table's calendar from an earlier night; `main` the data's, if it is another."""
+    def read_row_times(self, known: Calendar | None, main: Calendar | None) -> RowTimes:
+        """`known` is this table's calendar from a stored layout, and `main` the panel's, if it has one yet."""
         stamps = self.read_stamps()
+        if stamps.periods is not None and len(np.unique(stamps.periods)) > 1:
+            freq = self.data.freq if self.key == "data" else None
+            chosen = choose_period(stamps, known.freq if known else freq, self.rows, self.log)
+            self.keep(chosen)
+            stamps = stamps.select(chosen)
         self.rows["__series"] = name_series(self.rows, self.keys, self.log)
         if self.is_counted:
             ticks = stamps.ticks if self.time.columns else self._number_rows()
-            return Moments(ticks, ticks, None)
+            return RowTimes(ticks, ticks, None)
 
         guide = known or main
         zone = self.data.timezone or (guide.timezone if guide else None)
         daily = not known.is_intraday if known else is_daily(stamps.ticks)
+        if daily and zone is None:
+            is_first_read = known is None and (self.key != "data" or main is None)
+            stamps = self._with_local_dates(stamps, is_first_read)
         if stamps.offsets is not None:
             if guide and guide.is_intraday and zone is None and not daily:
                 self.log.refuse(
@@ -101,14 +109,14 @@ class Timeline:
                 )
             return place_offsets(stamps, zone, daily, self.rows, self.log)
         if daily:
-            return Moments(stamps.ticks, stamps.ticks, None)
+            return RowTimes(stamps.ticks, stamps.ticks, None)
 
         files = self.rows["__file"].cat
         groups = (
             self.rows["__series"].cat.codes.to_numpy().astype(np.int64) * len(files.categories)
             + files.codes.to_numpy()
         )
-        is_blank = self._is_blank()
+        is_blank = self.is_blank()
         if zone is None and guide is None and (zone := find_zone(stamps, self.time, groups, is_blank)):
             self.log.note(
                 "inferred",
@@ -116,15 +124,37 @@ class Timeline:
                 "shown in that zone. Set data.timezone if the place is another.",
             )
         if zone is None:
-            return Moments(stamps.ticks, stamps.ticks, None)
-        moments = place_clocks(stamps, zone, self.time, groups, is_blank, self.rows, self.log)
-        real = moments.local != NAT
+            return RowTimes(stamps.ticks, stamps.ticks, None)
+        times = place_clocks(stamps, zone, self.time, groups, is_blank, self.rows, self.log)
+        real = times.local != NAT
         self.keep(real)
-        return Moments(moments.local[real], moments.instants[real], zone)
+        return times.select(real)
 
     def keep(self, mask: np.ndarray) -> None:
         if not mask.all():
             self.rows = self.rows[mask].reset_index(drop=True)
+
+    def _with_local_dates(self, stamps: Stamps, is_first_read: bool) -> Stamps:
+        """Days that were stamped at local midnight and written in UTC get their local dates back."""
+        if stamps.offsets is not None and stamps.offsets.any():
+            return stamps
+        main = self.log.tables["data"].time
+        if self.key == "future" and main and main.midnight_offset:
+            self.time.midnight_offset = main.midnight_offset
+        elif is_first_read and self.time.midnight_offset is None:
+            self.time.midnight_offset = find_midnight_offset(stamps.ticks, is_utc=stamps.offsets is not None)
+        if self.time.midnight_offset is None:
+            return stamps
+        ticks = to_local_dates(stamps.ticks, self.time.midnight_offset)
+        if (moved := ticks != stamps.ticks).any():
+            example = stamps.ticks[moved][-1:]
+            self.log.note(
+                "warning",
+                f"The times in {self.file} look like local midnights written in UTC, so {as_times(example)[0]} is "
+                f"read as {as_times(ticks[moved][-1:])[0].date()}, {-example[0] % DAY / HOUR:g} hours ahead. "
+                "To keep the dates as written, set data.timezone to UTC.",
+            )
+        return replace(stamps, ticks=ticks)
 
     def _explain_unreadable(self, where: np.ndarray) -> str:
         names = list(self.time.columns.values())
@@ -166,12 +196,16 @@ class Timeline:
         # The other files take the data's format only as a tie-break, unless they share its columns.
         shares = is_main or (main is not None and main.columns == parts)
         is_counter = not is_main and shares and main is not None and main.format == "counter"
-        return TimeFormat(
-            columns=parts, format="counter" if is_counter else data.date_format if shares else None
-        )
+        if is_counter:
+            return TimeFormat(columns=parts, format="counter")
+        return TimeFormat(columns=parts, format=data.date_format if shares else None)
 
-    def _is_blank(self) -> np.ndarray:
-        names = [name for name in self.values if self.key != "data" or name in self.data.target]
+    def is_blank(self) -> np.ndarray:
+        """Which rows have no target; or, in a file of inputs, no value at all."""
+        is_data = self.key == "data"
+        if is_data and self.data.counted:
+            return np.zeros(len(self.rows), bool)
+        names = [name for name in self.values if not is_data or name in self.data.target]
         return self.rows[names].isna().all(axis=1).to_numpy() if names else np.zeros(len(self.rows), bool)
 
     def _number_rows(self) -> np.ndarray:

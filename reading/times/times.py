@@ -7,10 +7,10 @@ import pandas as pd
 
 from nightcast.reading.log import IngestLog, cite, quote, quote_all
 from nightcast.reading.tables.vocabulary import MONTHS
-from nightcast.reading.times.dates import NAT, ORDERS, AmbiguousDates, compose, whole_years
-from nightcast.reading.times.stamps import Stamps, add, read_clocks, read_stamps
-from nightcast.schemas.calendar import DAY, HOUR, MINUTE, SECOND, weekday_of
+from nightcast.reading.times.dates import NAT, ORDERS, PERIODS, AmbiguousDates, compose, whole_years
+from nightcast.reading.times.stamps import Stamps, add_ticks, read_clocks, read_stamps
 from nightcast.schemas.layout import TimeFormat
+from nightcast.schemas.ticks import DAY, HOUR, MINUTE, SECOND, weekday_of
 
 FORMATS = ORDERS | {
     "excel": "as spreadsheet serial numbers",
@@ -40,7 +40,7 @@ def read_times(rows: pd.DataFrame, form: TimeFormat, preferred: str | None, log:
             else:
                 stamps.ticks = np.where(stamps.ticks == NAT, NAT, stamps.ticks // DAY * DAY)
     else:
-        stamps = Stamps(_assemble_dates({part: _whole_numbers(column) for part, column in columns.items()}))
+        stamps = _read_parts(columns)
 
     clock = columns.get("clock", columns.get("hour"))
     if clock is not None and "minute" not in columns and _is_spelled(clock):
@@ -48,22 +48,24 @@ def read_times(rows: pd.DataFrame, form: TimeFormat, preferred: str | None, log:
         if form.clock is None:
             hours = set(np.unique(since_midnight[since_midnight != NAT]) / HOUR)
             form.clock, form.count_from = "spelled", int(hours == set(range(1, 25)))
-        since_midnight = add(since_midnight, np.array(-form.count_from * HOUR))
-        stamps.ticks = add(stamps.ticks, since_midnight)
+        since_midnight = add_ticks(since_midnight, np.array(-form.count_from * HOUR))
+        stamps.ticks = add_ticks(stamps.ticks, since_midnight)
         stamps.offsets = stamps.offsets if offsets is None else offsets
     elif clock is not None:
         since_midnight = _count_clock(clock, form)
-        stamps.ticks = add(stamps.ticks, since_midnight)
+        stamps.ticks = add_ticks(stamps.ticks, since_midnight)
         stamps.elapsed = since_midnight if form.count_from else None
     for part, size in (("minute", MINUTE), ("second", SECOND)):
         if part in columns:
             values = _whole_numbers(columns[part])
-            stamps.ticks = add(stamps.ticks, np.where((values >= 0) & (values < 60), values * size, NAT))
+            stamps.ticks = add_ticks(
+                stamps.ticks, np.where((values >= 0) & (values < 60), values * size, NAT)
+            )
 
     how = [FORMATS.get(form.format or ""), "with hour 1 starting at 00:00" if form.count_from else None]
     said = "".join(f", {text}" for text in how if text)
-    file = f"{rows['__file'][0]}: t" if len(log.tables) > 1 and len(rows) else "T"
-    log.note("inferred", f"{file}he time comes from {quote_all(form.columns.values())}{said}.")
+    subject = f"{rows['__file'][0]}: the time" if len(log.tables) > 1 and len(rows) else "The time"
+    log.note("inferred", f"{subject} comes from {quote_all(form.columns.values())}{said}.")
     return stamps
 
 
@@ -73,19 +75,29 @@ def _is_spelled(clock: pd.Series) -> bool:
     )
 
 
+def _read_parts(columns: dict[str, pd.Series]) -> Stamps:
+    parts = {part: _whole_numbers(column) for part, column in columns.items()}
+    if parts.keys() == {"year", "month"} and (is_year := (columns["month"] == "M13").to_numpy()).any():
+        # The US Bureau of Labor Statistics gives a year's average as its thirteenth month.
+        parts["month"] = np.where(is_year, 1, parts["month"])
+        periods = np.where(is_year, PERIODS.index("years"), PERIODS.index("months"))
+        return Stamps(_assemble_dates(parts), periods=periods)
+    return Stamps(_assemble_dates(parts))
+
+
 def _assemble_dates(parts: dict[str, np.ndarray]) -> np.ndarray:
     year = whole_years(parts["year"])
     one = np.ones_like(year)
     month = parts.get("month", 3 * parts["quarter"] - 2 if "quarter" in parts else one)
     if "yearday" in parts:
         start, days = compose(year, one, one), parts["yearday"] - 1
-        return add(
-            start, np.where((days >= 0) & (start + days * DAY < compose(year + 1, one, one)), days * DAY, NAT)
-        )
+        is_valid = (days >= 0) & (start + days * DAY < compose(year + 1, one, one))
+        return add_ticks(start, np.where(is_valid, days * DAY, NAT))
     if "week" in parts and "day" not in parts:
         # ISO weeks: the first is the one with 4 January.
         fourth, weeks = compose(year, one, 4 * one), parts["week"] - 1
-        return add(fourth, np.where((weeks >= 0) & (weeks < 53), (7 * weeks - weekday_of(fourth)) * DAY, NAT))
+        to_monday = (7 * weeks - weekday_of(fourth)) * DAY
+        return add_ticks(fourth, np.where((weeks >= 0) & (weeks < 53), to_monday, NAT))
     return compose(year, month, parts.get("day", one))
 
 
@@ -133,5 +145,5 @@ def _count_clock(column: pd.Series, form: TimeFormat) -> np.ndarray:
     size = {"hours": HOUR, "half hours": HOUR // 2, "quarter hours": HOUR // 4}[form.clock]
     ticks = (values - form.count_from) * size
     # The day on which clocks go back has a 25th hour.
-    valid = (values >= form.count_from) & (ticks < DAY + form.count_from * HOUR + (not form.count_from))
-    return np.where(valid, ticks, NAT)
+    is_within_day = ticks < DAY + HOUR if form.count_from else ticks <= DAY
+    return np.where((values >= form.count_from) & is_within_day, ticks, NAT)

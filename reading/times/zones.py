@@ -11,26 +11,35 @@ from nightcast.reading.log import IngestLog, cite, count, quote
 from nightcast.reading.times.dates import NAT
 from nightcast.reading.times.spacing import common_step, distinct
 from nightcast.reading.times.stamps import Stamps
-from nightcast.schemas.calendar import DAY, HOUR, MINUTE, as_times, local_ticks, localize
+from nightcast.schemas.calendar import Calendar
 from nightcast.schemas.errors import InputError
 from nightcast.schemas.layout import TimeFormat
+from nightcast.schemas.ticks import DAY, HOUR, MINUTE, as_times, local_ticks, localize
 
 # One place for each widespread rule of clock changes, then one for each further offset under those rules.
-RULES = (
+CLOCK_CHANGE_ZONES = (
     *("Europe/Berlin", "America/New_York", "Europe/London", "Europe/Athens", "Australia/Sydney"),
     *("Pacific/Auckland", "America/Santiago", "America/Sao_Paulo", "America/Mexico_City", "Asia/Jerusalem"),
 )
-OFFSETS = (
+FURTHER_ZONES = (
     *("America/Chicago", "America/Denver", "America/Los_Angeles", "America/Anchorage", "America/Halifax"),
     *("America/St_Johns", "Australia/Adelaide", "Atlantic/Azores", "Africa/Cairo", "Europe/Moscow"),
 )
 
 
 @dataclass
-class Moments:
+class RowTimes:
+    """When each row is, once its zone is settled."""
+
     local: np.ndarray  # on the local clock; NAT for a row to leave out
     instants: np.ndarray  # in UTC if there is a zone, else the same
     zone: str | None
+
+    def ticks_for(self, calendar: Calendar) -> np.ndarray:
+        return self.instants if calendar.counts_in_utc else self.local
+
+    def select(self, mask: np.ndarray) -> "RowTimes":
+        return RowTimes(self.local[mask], self.instants[mask], self.zone)
 
 
 def check_zone(zone: str | None) -> None:
@@ -48,14 +57,12 @@ def is_daily(ticks: np.ndarray) -> bool:
     seen = distinct(ticks)
     if len(seen) < 2:
         return not (seen % DAY).any()
-    return bool(
-        np.median(np.diff(seen[:100_000])) >= 20 * HOUR and np.median(np.diff(seen[-100_000:])) >= 20 * HOUR
-    )
+    return all(np.median(np.diff(part)) >= 20 * HOUR for part in (seen[:100_000], seen[-100_000:]))
 
 
 def place_offsets(
     stamps: Stamps, zone: str | None, daily: bool, rows: pd.DataFrame, log: IngestLog
-) -> Moments:
+) -> RowTimes:
     """Times that give their offset from UTC."""
     ticks, offsets = stamps.ticks, np.asarray(stamps.offsets)
     if daily and (zone is None or offsets.any() or not (ticks % DAY).any()):
@@ -64,7 +71,7 @@ def place_offsets(
                 "warning",
                 "The days are dated in UTC, late in the evening. Set data.timezone for local dates.",
             )
-        return Moments(ticks, ticks, None)
+        return RowTimes(ticks, ticks, None)
     if (bare := offsets == NAT).any():
         log.refuse(
             f"Some times give an offset from UTC and some do not ({cite(rows, bare)}). Write all of them "
@@ -73,14 +80,14 @@ def place_offsets(
     instants = ticks - offsets
     zone = zone or stamps.zone or zone_of_offsets(instants, offsets)
     local = instants if zone == "UTC" else local_ticks(instants, zone)
-    return Moments(local, local, None) if daily else Moments(local, instants, zone)
+    return RowTimes(local, local, None) if daily else RowTimes(local, instants, zone)
 
 
 def zone_of_offsets(instants: np.ndarray, offsets: np.ndarray) -> str:
     """A zone that has these offsets at these instants; failing that, the latest offset."""
     if offsets.min() != offsets.max():
         some = slice(None, None, max(1, len(instants) // 50_000))
-        for zone in RULES + OFFSETS:
+        for zone in CLOCK_CHANGE_ZONES + FURTHER_ZONES:
             if (local_ticks(instants[some], zone) == (instants + offsets)[some]).all():
                 return zone
     return str(datetime.timezone(datetime.timedelta(minutes=int(offsets[instants.argmax()] // MINUTE))))
@@ -94,12 +101,12 @@ def place_clocks(
     is_blank: np.ndarray,
     rows: pd.DataFrame,
     log: IngestLog,
-) -> Moments:
+) -> RowTimes:
     """Local clock times in a zone. `groups` tells apart the series and files in which an hour may repeat."""
     ticks = stamps.ticks
     if stamps.elapsed is not None and _counts_hours(stamps, zone, is_blank):
         instants = localize(ticks - stamps.elapsed, zone).asi8 + stamps.elapsed
-        return Moments(local_ticks(instants, zone), instants, zone)
+        return RowTimes(local_ticks(instants, zone), instants, zone)
 
     shift = common_step(np.diff(distinct(ticks))) if form.marks_end and len(distinct(ticks)) > 1 else 0
     starts = ticks - shift
@@ -107,11 +114,10 @@ def place_clocks(
     odd = np.flatnonzero(instants == NAT)
     twice, never = odd[_happens_twice(starts[odd], zone)], odd[_never_happens(starts[odd], zone)]
     if len(twice):
-        turn = (
-            pd.Series(twice).groupby([groups[twice], ticks[twice]]).cumcount(ascending=ticks[0] <= ticks[-1])
-        )
-        first = (turn % 2 == 0).to_numpy()
-        instants[twice] = as_times(starts[twice]).tz_localize(zone, ambiguous=first).asi8
+        # Of two rows with the same clock time, the earlier in the file's order is still in summer time.
+        same_time = pd.Series(twice).groupby([groups[twice], ticks[twice]])
+        is_summer = same_time.cumcount(ascending=ticks[0] <= ticks[-1]).to_numpy() % 2 == 0
+        instants[twice] = as_times(starts[twice]).tz_localize(zone, ambiguous=is_summer).asi8
     if len(valued := never[~is_blank[never]]):
         log.refuse(
             f"The clocks in {zone} skip the time of {count(len(valued), 'row')} "
@@ -125,7 +131,7 @@ def place_clocks(
             f"skip ({cite(rows, never)}).",
         )
     instants = np.where(instants == NAT, NAT, instants + shift)
-    return Moments(np.where(instants == NAT, NAT, ticks), instants, zone)
+    return RowTimes(np.where(instants == NAT, NAT, ticks), instants, zone)
 
 
 def find_zone(stamps: Stamps, form: TimeFormat, groups: np.ndarray, is_blank: np.ndarray) -> str | None:
@@ -133,7 +139,7 @@ def find_zone(stamps: Stamps, form: TimeFormat, groups: np.ndarray, is_blank: np
     ticks = stamps.ticks
     if stamps.elapsed is not None and (long := stamps.elapsed >= DAY).any():
         days = distinct((ticks - stamps.elapsed)[long])
-        return next((zone for zone in RULES if (_day_lengths(days, zone) > DAY).all()), None)
+        return next((zone for zone in CLOCK_CHANGE_ZONES if (_day_lengths(days, zone) > DAY).all()), None)
     seen = distinct(ticks)
     if len(seen) < 3:
         return None
@@ -147,7 +153,7 @@ def find_zone(stamps: Stamps, form: TimeFormat, groups: np.ndarray, is_blank: np
         return None
     valued = distinct(ticks[~is_blank])
     for shift in (0, step):
-        for zone in RULES:
+        for zone in CLOCK_CHANGE_ZONES:
             if len(repeated):
                 explains = bool(_happens_twice(repeated - shift, zone).any())
             else:
@@ -173,10 +179,9 @@ def _counts_hours(stamps: Stamps, zone: str, is_blank: np.ndarray) -> bool:
     elapsed = np.asarray(stamps.elapsed)
     lengths = _day_lengths(stamps.ticks - elapsed, zone)
     follows_clock = ((elapsed >= lengths) & ~is_blank).any()
-    return (
-        bool((elapsed >= DAY).any() or _never_happens(stamps.ticks[~is_blank], zone).any())
-        and not follows_clock
-    )
+    has_25th_hour = (elapsed >= DAY).any()
+    has_skipped_hour = _never_happens(stamps.ticks[~is_blank], zone).any()
+    return bool(has_25th_hour or has_skipped_hour) and not follows_clock
 
 
 def _day_lengths(midnights: np.ndarray, zone: str) -> np.ndarray:

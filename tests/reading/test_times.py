@@ -141,10 +141,123 @@ def test_a_counter_serves_many_series(read):
     assert (list(result.panel["time"]), result["y"]) == ([10, 20, 30, 40, 20, 30], [1, 2, None, 4, 5, 6])
 
 
-def test_years_among_months_are_refused(refusal):
-    assert 'line 4: "2020 JAN") mixes years and months' in refusal(
-        "date,y\n2020,1\n2021,2\n2020 JAN,3\n2020 FEB,4\n2020 MAR,5\n"
+MIXED = (
+    "date,y\n2020,1\n2021,2\n"
+    + "".join(f"{year} Q{quarter},{10 + quarter}\n" for year in (2020, 2021) for quarter in (1, 2, 3, 4))
+    + "".join(
+        f"{month:%Y %b},{100 + month.month}\n".upper()
+        for month in pd.date_range("2020", "2022-02", freq="MS")
     )
+)
+
+
+@pytest.mark.parametrize(
+    ("freq", "values", "after"),
+    [
+        (None, [*range(101, 113), *range(101, 113), 101, 102], "2022-03-01"),
+        ("QS", [11, 12, 13, 14] * 2, "2022-01-01"),
+        ("yearly", [1, 2], "2022-01-01"),
+    ],
+)
+def test_of_years_quarters_and_months_the_finest_or_the_stated_are_kept(read, freq, values, after):
+    result = read(MIXED, freq=freq)
+    assert (result["y"], result.next_time) == (values, after)
+    assert "mixes months, quarters and years" in result.notes
+    assert read(MIXED, result.layout)["y"] == values
+
+
+@pytest.mark.parametrize("header", ["year,period,y", "period,y"])
+def test_a_thirteenth_month_is_the_years_average(read, header):
+    separator = "," if "year" in header else "-"
+    lines = [f"{year}{separator}M{month:02},{month}" for year in (2020, 2021) for month in range(1, 14)]
+    assert read("\n".join([header, *lines]))["y"] == [*range(1, 13)] * 2
+
+
+def test_finer_rows_that_do_not_cover_the_rest_are_not_taken(refusal):
+    stray_month = "date,y\n2019,1\n2020,2\n2021,3\n2021 MAR,4\n"
+    later_year = "date,y\n2020,1\n2021,2\n2020 JAN,3\n2020 FEB,4\n2020 MAR,5\n"
+    assert "(a.csv line 5)" in refusal(stray_month)
+    assert "data.freq to MS or YS" in refusal(later_year)
+    assert "none of them" in refusal(MIXED, freq="W")
+
+
+def unix(time, scale=1):
+    return int(time.timestamp()) * scale
+
+
+def changing_unit(time):
+    return unix(time, 1000 if time.day > 27 else 1)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"unix": changing_unit, "date": "%Y-%m-%d"},
+        {"date": "%d/%m/%Y", "time": changing_unit},
+        {"timestamp": changing_unit},
+        {"time": lambda t: unix(t) - 3600, "date": "%Y-%m-%d"},
+        {"date": "%Y-%m-%d", "time": lambda t: unix(t) if t.day > 27 else 0},
+        {"date": lambda t: f"{t:%Y-%m-%d}" if t.day != 30 else "", "unix": unix},
+    ],
+)
+def test_a_second_whole_time_a_change_of_unit_and_a_repeated_row_do_no_harm(read, columns):
+    content = frame(DAYS, **columns)
+    result = read(pd.concat([content, content[3:4]]))
+    assert (list(result.panel["time"]), result["y"]) == (list(DAYS), list(content["y"]))
+
+
+def in_utc(local, zone):
+    return frame(local.tz_localize(zone).tz_convert("UTC"), t="%Y-%m-%dT%H:%M:%SZ")
+
+
+@pytest.mark.parametrize("freq", ["D", "B", "W-MON", "MS", "ME"])
+@pytest.mark.parametrize(
+    "zone",
+    ["Europe/London", "Europe/Berlin", "Asia/Kolkata", "Asia/Tokyo", "Pacific/Auckland", "America/Denver"],
+)
+def test_local_midnights_written_in_utc_keep_their_dates(read, zone, freq):
+    days = pd.date_range("2023-01-01", "2023-12-31", freq=freq)
+    assert list(read(in_utc(days, zone)).panel["time"].dt.normalize()) == list(days)
+
+
+@pytest.mark.parametrize("spelling", [unix, "%Y-%m-%d %H:%M:%S"])
+def test_local_midnights_are_found_without_a_z(read, spelling):
+    days = pd.date_range("2023-03-01", "2023-04-30")
+    assert list(
+        read(frame(days.tz_localize("Europe/Paris").tz_convert("UTC"), t=spelling)).panel["time"]
+    ) == list(days)
+
+
+@pytest.mark.parametrize("zone", ["Europe/London", "Europe/Berlin"])
+def test_local_midnights_keep_their_dates_when_summer_time_begins_on_a_later_night(read, zone):
+    days = pd.date_range("2024-02-01", "2024-04-10")
+    layout = read(in_utc(days[:40], zone)).layout
+    result = read(in_utc(days[-1:], zone), layout)
+    assert (result.times, list(result.panel["step"])) == (["2024-04-10"], [len(days) - 1])
+
+
+@pytest.mark.parametrize(
+    ("freq", "clock", "zone", "settings"),
+    [
+        ("B", "16h", "America/New_York", {}),
+        ("D", "17h", "America/New_York", {}),
+        ("B", "16h", "UTC", {}),
+        ("D", "12h", "UTC", {}),
+        ("D", "23h59min", "UTC", {}),
+        ("D", "22h", "UTC", {"timezone": "UTC"}),
+    ],
+)
+def test_closing_times_written_in_utc_keep_their_dates(read, freq, clock, zone, settings):
+    days = pd.date_range("2023-02-01", "2023-04-30", freq=freq)
+    result = read(in_utc(days + pd.Timedelta(clock), zone), **settings)
+    assert list(result.panel["time"].dt.normalize()) == list(days)
+
+
+def test_a_layout_stored_with_dates_a_day_early_keeps_its_steps(read):
+    content = in_utc(pd.date_range("2024-01-01", periods=20), "Europe/Berlin")
+    old = read(content, timezone="UTC")
+    old.layout.calendar = old.layout.calendar.model_copy(update={"timezone": None})
+    pd.testing.assert_frame_equal(read(content, old.layout).panel, old.panel)
 
 
 def test_a_format_that_is_none_is_not_ignored(refusal):

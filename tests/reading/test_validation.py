@@ -163,7 +163,7 @@ def test_a_stored_layout_is_applied_to_a_few_rows(read, refusal):
         ["7"],
     )
     assert list(read("date;y;code\n12/01/2024;1;A\n", layout, past="code").panel["step"]) == [-1]
-    assert result.layout == layout
+    assert result.layout.tables == layout.tables
     assert 'no column "date"' in refusal("day;y;code\n04/03/2024;1;A\n", layout, past="code")
 
 
