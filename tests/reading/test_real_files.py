@@ -71,11 +71,15 @@ def test_a_damaged_export_is_refused_with_the_cause(real_data, refusal, name, ca
 
 FAULTS = [
     "binary_column.parquet",
+    "fiscal_periods.csv",
     "hidden_sheet.xlsx",
     "ids_like_comments.csv",
     "ids_like_dates.csv",
+    "new_open_day.csv",
+    "order_lines.csv",
     "period_index.parquet",
     "point_thousands.txt",
+    "two_whole_times.csv",
 ]
 
 
