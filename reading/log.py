@@ -20,7 +20,7 @@ EXAMPLES = 3
 
 
 class IngestLog(Document):
-    reading: DataProfile = Field(default_factory=lambda: DataProfile(rows=0, head=[], columns=[], notes=[]))
+    profile: DataProfile = Field(default_factory=lambda: DataProfile(rows=0, head=[], columns=[], notes=[]))
     tables: dict[str, TableFormat] = {}
     series: tuple[str, ...] = ()  # the columns that tell series apart
     keys: dict[str, list[str]] = {}  # by table: the series columns that it has
@@ -38,8 +38,8 @@ class IngestLog(Document):
         self.write(out / "log.json")
 
     def note(self, kind: Literal["inferred", "repair", "warning"], text: str) -> None:
-        if (note := Note(kind=kind, text=text)) not in self.reading.notes:
-            self.reading.notes.append(note)
+        if (note := Note(kind=kind, text=text)) not in self.profile.notes:
+            self.profile.notes.append(note)
 
     def refuse(self, *last: str) -> NoReturn:
         problems = [*self.problems, *last]

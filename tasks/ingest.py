@@ -41,4 +41,4 @@ def load_table(folder: Ref, key: str) -> pa.Table:
 
 
 def describe_table(table: Ref) -> DataProfile:
-    return IngestLog.load(table).reading
+    return IngestLog.load(table).profile

@@ -26,4 +26,4 @@ def validate(out: Path, indexed: Ref, data: DataSpec, layout: Layout | None = No
     panel, layout = build_panel(load, data, layout, log)
     write_table(out / "panel.parquet", panel)
     layout.write(out / "layout.json")
-    log.reading.write(out / "reading.json")
+    log.profile.write(out / "reading.json")

@@ -31,7 +31,7 @@ def build_panel(
     static = spread_static(rows, data, log)
     spans = find_spans(rows, data, log)
     last_step = int(spans["last"].max())
-    log.reading.test_start = _find_test_start(rows, data, log)
+    log.profile.test_start = _find_test_start(rows, data, log)
 
     tables = []
     # The future file goes last, as it only fills what the others leave empty.

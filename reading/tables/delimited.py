@@ -53,7 +53,7 @@ def read_delimited(
 
     line_end = b"\n" if "\n" in head else b"\r"
     if not text.endswith((b"\n", b"\r")):
-        log.reading.unterminated = True
+        log.profile.unterminated = True
     total = _count_lines(text, line_end, offset)
     check_limit(file, total, "rows")
     last_line = _last_line(text, line_end)

@@ -45,7 +45,7 @@ def read_tables(
         table = _parse_files(files.pop(key), delimiters, data, log.tables[key], log)
         check_sentinels(table, data, log)
         if key == "data":
-            summarise(table, log.reading)
+            summarise(table, log.profile)
         yield key, table
 
 

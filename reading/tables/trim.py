@@ -176,7 +176,7 @@ def _check_lengths(file: str, grid: Grid, fields: np.ndarray, log: IngestLog) ->
         )
     if _ends_cut_short(fields, usual):
         last = len(fields) - 1
-        log.reading.cut_short = True
+        log.profile.cut_short = True
         log.note(
             "repair",
             f"{file}: left out line {grid.lines[last]}, the last, which looks cut short: "

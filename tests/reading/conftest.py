@@ -18,7 +18,7 @@ from nightcast.tasks.validate import validate
 class Result:
     panel: pd.DataFrame
     layout: Layout
-    reading: DataProfile
+    profile: DataProfile
     raw: bytes
 
     def __getitem__(self, name):
@@ -36,7 +36,7 @@ class Result:
 
     @property
     def notes(self):
-        return "\n".join(note.text for note in self.reading.notes)
+        return "\n".join(note.text for note in self.profile.notes)
 
 
 @pytest.fixture

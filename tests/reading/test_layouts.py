@@ -85,7 +85,7 @@ def test_every_form_gives_the_same_panel_bytes(read, name):
     result = read(SAME[name])
     assert (result.times, result["y"]) == (DAYS, VALUES)
     assert result.raw == read(PLAIN).raw
-    assert not result.reading.cut_short
+    assert not result.profile.cut_short
 
 
 @pytest.mark.parametrize(
@@ -163,11 +163,11 @@ def test_files_under_a_glob_are_stacked_by_name(read):
 @pytest.mark.parametrize("last", ["2024-01-19", "2024-0", "2", '2024-01-19,"7.', '2024-01-19,"7.\n\n'])
 def test_a_cut_last_line_is_flagged_and_left_out(read, last):
     result = read(PLAIN + last)
-    assert (result["y"], result.reading.cut_short) == (VALUES, True)
+    assert (result["y"], result.profile.cut_short) == (VALUES, True)
 
 
 def test_a_missing_line_end_is_told_from_a_cut(read):
-    assert (read(PLAIN.strip()).reading.unterminated, read(PLAIN).reading.unterminated) == (True, False)
+    assert (read(PLAIN.strip()).profile.unterminated, read(PLAIN).profile.unterminated) == (True, False)
 
 
 @pytest.mark.parametrize(

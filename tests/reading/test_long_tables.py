@@ -66,7 +66,7 @@ def test_a_long_table_reads_back_as_pandas_reads_it(read, seed):
     result = read(text, series="id", time=time_name if "remark" in expected else ())
 
     panel = result.panel.dropna()
-    assert result.reading.rows == len(expected)
+    assert result.profile.rows == len(expected)
     assert sorted(zip(panel["series"], panel["time"], panel["target:y"], strict=True)) == sorted(
         zip(valued["id"], times, valued["y"].astype(float), strict=True)
     )

@@ -113,7 +113,7 @@ def test_quoted_thousands_are_numbers_in_both_google_files(real_data, read):
         str(real_data / "studies" / f"Google_Stock_Price_{part}.csv") for part in ("Train", "Test")
     )
     result = read(path=train, test_path=test, target="Close", past="Volume")
-    assert (len(result.panel), result.reading.test_start) == (1278, 1258)
+    assert (len(result.panel), result.profile.test_start) == (1278, 1258)
     assert (max(result["Close"]), result["Volume"][0], result["Volume"][-1]) == (
         1216.83,
         7_380_500,

@@ -95,7 +95,7 @@ def test_inputs_are_floats_or_categories(read):
 
 def test_a_test_file_must_come_later(read, refusal):
     early, late = frame()[:7], frame()[5:]
-    assert read(early, files={"b.csv": late}, test_path="b.csv").reading.test_start == 7
+    assert read(early, files={"b.csv": late}, test_path="b.csv").profile.test_start == 7
     assert "before the end of data.path" in refusal(late, files={"b.csv": early}, test_path="b.csv")
 
 
