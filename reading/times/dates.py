@@ -38,7 +38,7 @@ class Fields:
     orders: tuple[str, ...] = ()
     clock: int = 0
     period: str = "days"
-    is_month: bool = False  # "Jan-20", which may also be a day with no year
+    may_lack_year: bool = False  # "Jan-20", which may also be a day with no year
 
 
 class Dates(NamedTuple):
@@ -105,58 +105,70 @@ def read_dates(texts: list[str], order: str | None, preferred: str | None) -> Da
 
 
 def _split(text: str) -> Fields:
+    """The numbers of one date. They have no orders if the text is not a date."""
     text = text.lower().strip("'=\" ")
     if interval := _INTERVAL.match(text):
         text = interval[1]
+    if period := _split_coded_period(text):
+        return period
+    tokens = _tokens(text)
+    numbers = [MONTHS.get(token) or int(token) for token in tokens]
+    is_month_name = [token in MONTHS for token in tokens]
+    is_full_year = [len(token) == 4 and token.isdigit() for token in tokens]
+    if is_full_year == [True]:
+        return Fields((numbers[0], 1, 1), ("ymd",), period="years")
+    if len(tokens) == 2 and (any(is_full_year) or is_month_name.count(True) == 1):
+        year_at = is_full_year.index(True) if any(is_full_year) else is_month_name.index(False)
+        date = numbers[year_at], numbers[1 - year_at], 1
+        return Fields(date, ("ymd",), period="months", may_lack_year=not any(is_full_year))
+    if len(tokens) not in (3, 4):
+        return Fields()
+    clock = _compact_clock(tokens[3]) if len(tokens) == 4 else 0
+    if clock is None:
+        return Fields()
+    orders = tuple(order for order in ORDERS if all(map(_can_be, tokens, order)))
+    return Fields((numbers[0], numbers[1], numbers[2]), orders, clock)
+
+
+def _split_coded_period(text: str) -> Fields | None:
+    """A quarter such as "2024 q1", an ISO week such as "2024-w05", or a year as "2024m13"."""
     for pattern in _QUARTERS:
         if quarter := re.fullmatch(pattern, text):
-            return Fields(
-                (int(quarter["year"]), 3 * int(quarter["quarter"]) - 2, 1), ("ymd",), period="quarters"
-            )
+            first_month = 3 * int(quarter["quarter"]) - 2
+            return Fields((int(quarter["year"]), first_month, 1), ("ymd",), period="quarters")
     if week := re.fullmatch(r"(\d{4})\W*w(\d\d?)(?:-([1-7]))?", text):
         try:
             date = datetime.date.fromisocalendar(int(week[1]), int(week[2]), int(week[3] or 1))
         except ValueError:
             return Fields()
         return Fields((date.year, date.month, date.day), ("ymd",), period="days" if week[3] else "weeks")
-
-    tokens = [
-        token
-        for token in re.findall(r"[0-9]+|[^\W\d_]+", text)
-        if token in MONTHS or not _FILLER.fullmatch(token)
-    ]
-    if any(
-        len(token) > 14 or not (token in MONTHS or (token.isascii() and token.isdigit())) for token in tokens
-    ):
-        return Fields()
-    if tokens and len(first := tokens[0]) >= 6 and first.isdigit():
-        if len(first) == 8 and (not 1600 < int(first[:4]) < 2200 or int(first[4:6]) > 12):
-            tokens[:1] = [first[:2], first[2:4], first[4:]]
-        else:
-            tokens[:1] = filter(None, [first[:4], first[4:6], first[6:8], first[8:]])
-    named = [token in MONTHS for token in tokens]
-    numbers = [MONTHS.get(token) or int(token) for token in tokens]
-    years = [len(token) == 4 and token.isdigit() for token in tokens]
-    if len(tokens) == 1 and years[0]:
-        return Fields((numbers[0], 1, 1), ("ymd",), period="years")
-    if re.fullmatch(r"\d{4}\W*m13", text):
+    if year := re.fullmatch(r"(\d{4})\W*m13", text):
         # The US Bureau of Labor Statistics gives a year's average as its thirteenth month.
-        return Fields((numbers[0], 1, 1), ("ymd",), period="years")
-    if len(tokens) == 2 and (any(years) or named.count(True) == 1):
-        year = years.index(True) if any(years) else named.index(False)
-        return Fields(
-            (numbers[year], numbers[1 - year], 1), ("ymd",), period="months", is_month=not any(years)
-        )
-    if len(tokens) not in (3, 4) or (clock := _compact_clock(tokens[3] if tokens[3:] else "0")) is None:
-        return Fields()
-    orders = tuple(
-        order
-        for order in ORDERS
-        if all(not is_named or part == "m" for part, is_named in zip(order, named, strict=False))
-        and all(not is_year or part == "y" for part, is_year in zip(order, years, strict=False))
-        and len(tokens[order.index("y")]) in (2, 4)
-    )
-    return Fields((numbers[0], numbers[1], numbers[2]), orders, clock)
+        return Fields((int(year[1]), 1, 1), ("ymd",), period="years")
+    return None
+
+
+def _tokens(text: str) -> list[str]:
+    """The numbers and month names in a date; none at all if it has other words."""
+    words = re.findall(r"[0-9]+|[^\W\d_]+", text)
+    tokens = [word for word in words if word in MONTHS or not _FILLER.fullmatch(word)]
+    if not all(token in MONTHS or re.fullmatch(r"[0-9]{1,14}", token) for token in tokens):
+        return []
+    if tokens and len(digits := tokens[0]) >= 6 and digits.isdigit():
+        # A date with no separators: 31012024, or 202401, 20240131 and 202401310930.
+        starts_with_year = 1600 < int(digits[:4]) < 2200 and int(digits[4:6]) <= 12
+        if len(digits) == 8 and not starts_with_year:
+            tokens[:1] = [digits[:2], digits[2:4], digits[4:]]
+        else:
+            tokens[:1] = filter(None, [digits[:4], digits[4:6], digits[6:8], digits[8:]])
+    return tokens
+
+
+def _can_be(token: str, part: str) -> bool:
+    """Whether a token can be the "d", "m" or "y" of a date."""
+    if token in MONTHS:
+        return part == "m"
+    return len(token) in (2, 4) if part == "y" else len(token) != 4
 
 
 def _compact_clock(digits: str) -> int | None:
@@ -190,11 +202,11 @@ def _evenness(ticks: np.ndarray) -> float:
 
 
 def _check_years(fields: list[Fields]) -> None:
-    pairs = [item.numbers for item in fields if item.is_month]
+    pairs = [item.numbers for item in fields if item.may_lack_year]
     same_month = sum(a[1] == b[1] for a, b in pairwise(pairs))
     if 2 * same_month > len(pairs) and max(pairs)[0] <= 31:
         raise AmbiguousDates(
-            next(row for row, item in enumerate(fields) if item.is_month),
+            next(row for row, item in enumerate(fields) if item.may_lack_year),
             "seems to hold days with no year. Export it with the year; or, if the number is the year, set "
             'data.date_format, such as "%b-%y".',
         )

@@ -12,7 +12,7 @@ from nightcast.reading.times.open_days import count_weekdays
 from nightcast.reading.times.spacing import commonest, distinct
 from nightcast.schemas.ticks import DAY, HOUR, MINUTE, as_times, local_ticks
 
-# Hours ahead of UTC. Noon UTC is left out, as it is a common time to stamp a day with.
+# Hours ahead of UTC. Noon UTC is a common time to stamp a day with, so 12 needs more evidence.
 EASTERN_OFFSETS = (0, 1, 2, 3, 3.5, 4, 4.5, 5, 5.5, 5.75, 6, 6.5, 7, 8, 9, 9.5, 10, 10.5, 11, 13)
 
 
@@ -28,9 +28,10 @@ def find_midnight_offset(ticks: np.ndarray, is_utc: bool) -> int | None:
     offset, _ = commonest(offsets)
     if offsets.min() != offsets.max():
         return offset if np.ptp(offsets) <= 2 * HOUR and _are_midnights_somewhere(seen) else None
-    if is_utc and offset / HOUR in EASTERN_OFFSETS and not (offset and _dates_look_right(seen)):
-        return offset
-    return None
+    if not is_utc or (offset and _dates_look_right(seen)):
+        return None
+    is_likely = offset / HOUR in EASTERN_OFFSETS or (offset == 12 * HOUR and _dates_look_right(seen + offset))
+    return offset if is_likely else None
 
 
 def to_local_dates(ticks: np.ndarray, offset: int) -> np.ndarray:

@@ -8,13 +8,13 @@ import pyarrow as pa
 
 from nightcast.reading.log import BOOKKEEPING, IngestLog, as_written, cite, count, quote_all
 from nightcast.reading.tables.names import own_names
+from nightcast.reading.times.assemble import read_times
 from nightcast.reading.times.dates import NAT
 from nightcast.reading.times.find import assign_parts, find_parts
 from nightcast.reading.times.midnights import find_midnight_offset, to_local_dates
 from nightcast.reading.times.mixed import choose_period
 from nightcast.reading.times.series import name_series
 from nightcast.reading.times.stamps import Stamps, order_of
-from nightcast.reading.times.times import read_times
 from nightcast.reading.times.zones import RowTimes, find_zone, is_daily, place_clocks, place_offsets
 from nightcast.schemas.calendar import Calendar
 from nightcast.schemas.data import ROW_ORDER, DataSpec

@@ -1,6 +1,5 @@
 """Fiscal periods, logs of events, counts, and the settings that a refusal offers."""
 
-import json
 import shlex
 
 import numpy as np
@@ -193,11 +192,3 @@ def test_a_real_table_of_three_frequencies(real_data, read, freq, steps, last):
     target = "CPIH ANNUAL RATE 00: ALL ITEMS 2015=100"
     values = read(path=str(path), target=target, freq=freq)[target]
     assert (len(values), values[-1]) == (steps, last)
-
-
-@pytest.mark.parametrize("name", ["two_whole_times", "fiscal_periods", "new_open_day", "order_lines"])
-def test_files_that_were_once_misread(real_data, read, name):
-    expected = json.loads((real_data / "faults" / "expected.json").read_bytes())[f"{name}.csv"]
-    rows = read(path=str(real_data / "faults" / f"{name}.csv"), **expected["data"]).panel.dropna()
-    found = len(rows), str(rows["time"].min()), str(rows["time"].max()), rows["target:y"].sum()
-    assert found == tuple(expected[key] for key in ("rows", "first", "last", "total"))

@@ -220,6 +220,11 @@ def test_local_midnights_written_in_utc_keep_their_dates(read, zone, freq):
     assert list(read(in_utc(days, zone)).panel["time"].dt.normalize()) == list(days)
 
 
+def test_noon_in_utc_is_midnight_only_if_that_gives_a_working_week(read):
+    days = pd.bdate_range("2023-05-01", periods=40)
+    assert list(read(in_utc(days, "Pacific/Auckland")).panel["time"]) == list(days)
+
+
 @pytest.mark.parametrize("spelling", [unix, "%Y-%m-%d %H:%M:%S"])
 def test_local_midnights_are_found_without_a_z(read, spelling):
     days = pd.date_range("2023-03-01", "2023-04-30")
