@@ -11,6 +11,7 @@ from nightcast.runtime.inline import InlineRunner
 from nightcast.schemas.data import DataSpec
 from nightcast.schemas.errors import InputError
 from nightcast.schemas.panel import column as panel_column
+from nightcast.schemas.panel import columns as panel_columns
 from nightcast.schemas.reading import DataProfile
 from nightcast.store.files import atomic_write
 from nightcast.store.sources import gather_sources
@@ -89,7 +90,9 @@ def _with_user_names(panel: pd.DataFrame, data: DataSpec) -> pd.DataFrame:
     for name, role in data.roles.items():
         label = f"{name} (as written)" if name in ("series", "time") else name
         columns[label] = panel[panel_column(role, name)]
-    rows = pd.DataFrame(columns)
+    # The steps that have no row are the pipeline's own padding.
+    has_value = panel[panel_columns(panel.columns, "target", "past", "known")].notna().any(axis=1)
+    rows = pd.DataFrame(columns)[has_value]
     return rows.astype(dict.fromkeys(rows.select_dtypes("category"), "str"))
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from nightcast.flows.retrain import load_version
+from nightcast.flows.retrain import load_version, read_state
 from nightcast.flows.run import read_panel
 from nightcast.runtime.inline import InlineRunner
 from nightcast.runtime.runner import StepRunner
@@ -61,7 +61,7 @@ def _forecast(
     steps: StepRunner, study: Study, sources: Sources, folder: StudyFolder, is_recent: bool
 ) -> Prediction:
     registry = Registry(folder.root)
-    if (night := registry.night()) and (state := registry.state()):
+    if (night := registry.night()) and (state := read_state(registry)):
         place, stored_rows, layout = registry.versions / state.champion, night / "state", state.layout
         model = load_version(steps, study, registry, state, state.champion)
     else:

@@ -16,6 +16,7 @@ from nightcast.nightly.checks import refuse_problems
 from nightcast.nightly.continuity import identity_of
 from nightcast.nightly.expiry import runs_out
 from nightcast.nightly.journal import Journal
+from nightcast.reading.times.pinning import pin_layout
 from nightcast.runtime.runner import StepRunner
 from nightcast.schemas.errors import InputError, cause_of, is_disk_fault
 from nightcast.schemas.reading import DataProfile, Note
@@ -51,7 +52,7 @@ def retrain(
     steps: StepRunner, study: Study, sources: Sources, registry: Registry, options: NightOptions
 ) -> tuple[NightResult, list[Event]]:
     """Gives the live night, and what happened tonight."""
-    before = registry.state()
+    before = read_state(registry)
     rolled_study, panel = _read(steps, study, sources, before)
     checked = _check(steps, panel, study, registry, before)
     journal = Journal(before or State(identity=identity_of(study), layout=panel.layout))
@@ -235,9 +236,18 @@ def load_version(
     ).wait()
 
 
+def read_state(registry: Registry) -> State | None:
+    """The last night's. Format 1 left a calendar's past to a library, so it is pinned to the stored rows."""
+    state = registry.state()
+    if state is None or state.layout.calendar.observed_until is not None:
+        return state
+    rows = _last_night(registry).read(columns=["step", "time"])
+    return state.model_copy(update={"layout": pin_layout(state.layout, rows, state.origin)})
+
+
 def _stored(registry: Registry, name: str) -> StoredVersion:
     return StoredVersion.of(registry.versions / name)
 
 
 def _last_night(registry: Registry) -> NightState:
-    return NightState.of(registry.live.resolve() / "state")
+    return NightState.of((registry.night() or registry.live) / "state")

@@ -1,6 +1,6 @@
 """Put an earlier champion back. It forecasts from the rows last accepted, so it needs no data or server."""
 
-from nightcast.flows.retrain import load_version, publish_night
+from nightcast.flows.retrain import load_version, publish_night, read_state
 from nightcast.nightly.journal import Journal
 from nightcast.runtime.inline import InlineRunner
 from nightcast.schemas.reading import DataProfile
@@ -18,7 +18,7 @@ def roll_back(study: Study, folder: StudyFolder, to: str | None = None) -> Night
     registry.required_state()
     with folder.writing(), InlineRunner.temporary() as steps:
         registry.recover()
-        journal = Journal(registry.required_state())
+        journal = Journal(read_state(registry) or registry.required_state())
         reason = journal.roll_back(to, registry.names())
         state, last_night = journal.state, registry.result(changed=False)
         rows = NightState.of(last_night.folder / "state")

@@ -14,7 +14,6 @@ from nightcast.schemas.data import DataSpec
 from nightcast.schemas.layout import Layout
 from nightcast.schemas.models import ModelSpec
 from nightcast.schemas.plan import PeriodName, Plan, PlanSettings, Problem
-from nightcast.schemas.reading import Note
 from nightcast.schemas.study import ScalerKind, Study
 from nightcast.store.sources import Sources
 from nightcast.tasks.cut import cut
@@ -196,7 +195,6 @@ def forecast_each(
 def publish(steps: StepRunner, folder: Path, publication: Publication, study: Study) -> None:
     """Fill a folder with a run's files and its report."""
     started = time.perf_counter()
-    publication.notes.extend(Note(kind="warning", text=text) for text in steps.warnings)
     own = {"name": "publish", "status": "ran", "reason": "the results or the report changed", "seconds": 0.0}
     write_files(folder, publication, study, [*steps.step_records(), own], steps.failures)
     steps.call_in_worker("report", draw_report, folder, publication.history)

@@ -16,7 +16,6 @@ T = TypeVar("T")
 class StepRunner(ABC):
     def __init__(self) -> None:
         self.failures: dict[str, str] = {}  # by model: why one of its steps failed
-        self.warnings: list[str] = []  # for the user, about the run as a whole
 
     def run(self, step: Step[P, R] | Call[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
         """Run a light step in this process, and wait for it."""

@@ -90,7 +90,6 @@ class Session:
             from nightcast.runtime.prefect_runner import PrefectRunner
 
             workers = self._start_workers(preload=False)
-        warnings: list[str] = []
 
         def run() -> T:
             on_progress = functools.partial(self.listener, study.name)
@@ -104,7 +103,6 @@ class Session:
                     self.refresh,
                     bool(study.dask),
                 )
-                steps.warnings += warnings
                 try:
                     return body(steps)
                 except KeyboardInterrupt:
@@ -113,8 +111,10 @@ class Session:
 
         if inside_flow():
             return run()
-        with connect_to_prefect() as found, ExitStack() as stack:
-            warnings += found
+        with connect_to_prefect() as warnings, ExitStack() as stack:
+            # They are about this machine today, so they are no part of the published run.
+            for warning in warnings:
+                print(f"Warning: {warning}", file=sys.stderr)
             stack.callback(_body.reset, _body.set(run))
             return flow(name=name, flow_run_name=study.name, persist_result=False)(_call_body)()
 
