@@ -12,14 +12,14 @@ def importing_keras() -> Iterator[None]:
     """Within this, a first import of Keras takes TensorFlow whatever keras.json says, and prints nothing."""
     with ExitStack() as stack:
         if "keras" not in sys.modules:
-            stack.enter_context(_variable("KERAS_BACKEND", "tensorflow"))
+            stack.enter_context(environment_variable("KERAS_BACKEND", "tensorflow"))
             if not os.environ.get("NIGHTCAST_DEBUG"):
                 stack.enter_context(_standard_error_discarded())
         yield
 
 
 @contextmanager
-def _variable(name: str, value: str) -> Iterator[None]:
+def environment_variable(name: str, value: str) -> Iterator[None]:
     before = os.environ.get(name)
     os.environ[name] = value
     try:

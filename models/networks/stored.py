@@ -19,14 +19,14 @@ FILE = "model.keras"
 
 @contextmanager
 def training_with(seed: int | None) -> Iterator[None]:
-    _configure_once()
+    configure_once()
     with fresh(seed or 0):
         yield
 
 
 def load_network(folder: Path, custom_objects: dict[str, Any] | None = None) -> keras.Model:
     if worker.owns_process:
-        _configure_once()
+        configure_once()
     with own_generator(0):
         return keras.saving.load_model(folder / FILE, custom_objects, compile=False)
 
@@ -57,6 +57,6 @@ def _output_shape(layer: keras.Layer) -> str:
 
 
 @functools.cache
-def _configure_once() -> None:
+def configure_once() -> None:
     with suppress(RuntimeError):  # a caller who has already used TensorFlow keeps their own thread settings
         configure(worker.threads)
