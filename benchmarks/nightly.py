@@ -18,13 +18,13 @@ import argparse
 import json
 import os
 import shutil
-import subprocess
 import sys
 import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from timing import time_python
 
 import nightcast
 from nightcast.flows.launch import launch_run
@@ -74,10 +74,7 @@ class Replay:
 
     def command(self, name: str, artifacts: Path) -> float:
         overrides = [f"--set={override}" for override in self.options.set]
-        arguments = [sys.executable, "-m", "nightcast", name, self.file, "--artifacts", artifacts, *overrides]
-        started = time.perf_counter()
-        subprocess.run(arguments, check=True, stdout=subprocess.DEVNULL)
-        return time.perf_counter() - started
+        return time_python("-m", "nightcast", name, self.file, "--artifacts", artifacts, *overrides).seconds
 
     def begin(self) -> None:
         """The first night, which every part but `full` starts from."""

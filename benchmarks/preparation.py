@@ -69,7 +69,7 @@ def time_steps(path: Path, series: int) -> tuple[dict[str, float], float, float]
     panel = run(validate, run(build_index, run(ingest, sources, data), data), data)
     plan = run(split, panel, PlanSettings.of(study)).plan
     history = run(cut, panel, plan.train.first, plan.train.last)
-    run(window, run(scale, history, study.scaler), plan.problem, LOOKBACK, "auto")
+    run(window, run(scale, history, study.scaler), plan.final.problem, LOOKBACK, "auto")
     return seconds, time.process_time() - cpu, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
 
 

@@ -40,7 +40,7 @@ def load_engine(name: str, cores: int):
     from nightcast.models.chronos.forecasting import forecast_quantiles
     from nightcast.models.chronos.weights import find_weights
 
-    worker.threads, worker.owns_process = cores, True
+    worker.cores, worker.owns_process = cores, True
     return partial(forecast_quantiles, find_weights(), precision=name)
 
 

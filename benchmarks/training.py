@@ -20,8 +20,8 @@ from loky import cpu_count
 from plain_keras import STUDIES, Recipe
 from timing import time_python
 
-from nightcast.models.networks.runtime import configure
 from nightcast.models.networks.trainer import Examples, Trainer
+from nightcast.models.tensorflow_setup import configure
 from nightcast.runtime.garbage import collect_seldom
 from nightcast.runtime.workers import KEEP_BUFFERS
 

@@ -11,10 +11,14 @@ from nightcast.evaluation.members import MemberForecast
 from nightcast.evaluation.origins import LEAST_RECENT, Origins
 from nightcast.evaluation.published import interval_columns, published_forecast
 from nightcast.models import records
+from nightcast.models.forecast import Forecast
+from nightcast.models.kinds import authorise, build_model
 from nightcast.models.predictor import Predictor
 from nightcast.models.records import FitRecord
+from nightcast.models.suspects import Suspects
 from nightcast.schemas.manifest import Manifest
 from nightcast.schemas.models import ModelSpec
+from nightcast.schemas.plan import IssueSettings
 from nightcast.schemas.selection import WeightedModel
 
 MANIFEST = "model.json"
@@ -44,29 +48,59 @@ class Bundle:
     @property
     def steps_read(self) -> int:
         """How many steps up to an origin its forecast and intervals can depend on."""
-        lookbacks = [spec.settings["lookback"] for spec in self.specs.values()]
-        return max(self.manifest.lookback, LEAST_RECENT, *lookbacks) + self.manifest.problem.max_gap
+        problem, lookbacks = (
+            self.manifest.problem,
+            [spec.settings["lookback"] for spec in self.specs.values()],
+        )
+        reach = max(self.manifest.lookback, LEAST_RECENT, *lookbacks) + problem.max_gap
+        return reach + (3 * problem.season if problem.inputs_version > 1 else 0)
 
-    def origins(self, frame: pd.DataFrame, offsets: np.ndarray) -> Origins:
-        origins = Origins.at(frame, offsets, self.manifest.problem, self.manifest.lookback)
-        lines = pd.MultiIndex.from_frame(origins.windows[["series", "target"]].astype(str))
-        origins.windows["never_negative"] &= ~lines.isin(self.manifest.negative)
-        return origins
+    def is_screened(self, user_models: Mapping[str, ModelSpec]) -> bool:
+        """Whether suspect values are hidden from any model that makes its forecast."""
+        problem, specs = self.manifest.problem, self.specs
+        models = (
+            build_model(authorise(specs[name], name, user_models)) for name in self.manifest.choice.weights
+        )
+        return problem.inputs_version > 1 and any(
+            model.reads(problem, "none").cleaned if model.learns else model.is_screened for model in models
+        )
 
     def forecast(
         self,
         frame: pd.DataFrame,
         offsets: np.ndarray,
         model: WeightedModel,
-        user_models: Mapping[str, ModelSpec],
-    ) -> pd.DataFrame:
-        """A row for each window and lead, with the intervals and `baseline`: whether one had to stand in."""
-        origins = self.origins(frame, offsets)
-        members = {
-            name: MemberForecast.make(Predictor.load(self.members[name], user_models), frame, origins)
-            for name in model.weights
-        }
-        forecast = published_forecast(origins, {name: each.forecast for name, each in members.items()}, model)
-        stood_in = np.any([member.stood_in for member in members.values()], axis=0)
-        baseline = np.repeat(stood_in, origins.horizon)
-        return origins.table(forecast=forecast.point, **interval_columns(forecast), baseline=baseline)
+        suspects: Suspects | None,
+        settings: IssueSettings,
+    ) -> "BundleForecast":
+        problem = self.manifest.problem.model_copy(update={"bounds": settings.bounds})
+        origins = Origins.at(frame, offsets, problem, self.manifest.lookback)
+        # A series may have been negative before the rows at hand.
+        lines = pd.MultiIndex.from_frame(origins.windows[["series", "target"]].astype(str))
+        has_no_floor = (
+            origins.windows["target"]
+            .map(lambda name: settings.bounds.get(name, (None,))[0] is None)
+            .astype(bool)
+        )
+        origins.windows.loc[lines.isin(self.manifest.negative) & has_no_floor, "floor"] = -np.inf
+        members = {}
+        for name in model.weights:
+            predictor = Predictor.load(self.members[name], settings.user_models)
+            members[name] = MemberForecast.make(predictor, frame, origins, suspects, is_backtest=False)
+        return BundleForecast(origins, members, published_forecast(origins, members, model, problem))
+
+
+@dataclass(frozen=True)
+class BundleForecast:
+    origins: Origins
+    members: dict[str, MemberForecast]
+    published: Forecast
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return self.origins.table(forecast=self.published.point, **interval_columns(self.published))
+
+    def series_where(self, windows: np.ndarray) -> set[str]:
+        return set(
+            self.origins.windows.loc[windows & ~np.isnan(self.origins["last"][:, 0]), "series"].astype(str)
+        )

@@ -11,11 +11,14 @@ from nightcast.evaluation.members import MemberForecast
 from nightcast.evaluation.origins import Origins
 from nightcast.evaluation.published import interval_columns, published_forecast
 from nightcast.evaluation.scores import Scores, losses, mean_loss
-from nightcast.evaluation.significance import p_value
+from nightcast.evaluation.selection import Evidence, restricted
+from nightcast.evaluation.significance import SIGNIFICANT, p_value
+from nightcast.evaluation.verdict import verdict
 from nightcast.models.forecast import Forecast
 from nightcast.models.records import FitRecord
-from nightcast.schemas.selection import WeightedModel
-from nightcast.schemas.study import Metric
+from nightcast.schemas.models import BASELINES
+from nightcast.schemas.plan import Problem
+from nightcast.schemas.selection import Selection, WeightedModel
 
 
 @dataclass(frozen=True)
@@ -25,12 +28,21 @@ class Entry:
     model: WeightedModel
     origins: Origins
     members: dict[str, MemberForecast]
-    metric: Metric
+    problem: Problem
+    scores_intervals: bool  # only on rows that did not calibrate them
 
     @cached_property
     def forecast(self) -> Forecast:
-        forecasts = {name: member.forecast for name, member in self.members.items()}
-        return published_forecast(self.origins, forecasts, self.model)
+        forecast = published_forecast(self.origins, self.members, self.model, self.problem)
+        return forecast if self.scores_intervals else Forecast(forecast.point)
+
+    @cached_property
+    def losses(self) -> np.ndarray:
+        return losses(self.origins, self.forecast.point, self.problem.metric)
+
+    @property
+    def score(self) -> float:
+        return mean_loss(self.losses, self.problem.metric)
 
     @cached_property
     def scores(self) -> Scores:
@@ -41,20 +53,19 @@ class Entry:
 
         `p_value` is the chance of a lead that large if the two were equally good.
         """
-        own = losses(self.origins, self.forecast.point, self.metric)
-        naive = losses(self.origins, self.origins.naive, self.metric)
-        score, naive_score = mean_loss(own, self.metric), mean_loss(naive, self.metric)
+        naive = losses(self.origins, self.origins.naive, self.problem.metric)
+        naive_score = mean_loss(naive, self.problem.metric)
         figures = {
-            "score": score,
-            "skill": 1 - score / naive_score if naive_score else None,
-            "p_value": p_value(self.origins, own, naive),
+            "score": self.score,
+            "skill": 1 - self.score / naive_score if naive_score else None,
+            "p_value": p_value(self.origins, self.losses, naive),
         }
         defined = {name: value for name, value in figures.items() if value is not None and np.isfinite(value)}
         return self.scores.overall() | defined
 
     def details(self) -> dict[str, Any]:
-        """The scores by target, and the series that were too short, at some origin, for one of its members."""
-        stood_in = np.any([self.members[name].stood_in for name in self.model.weights], axis=0)
+        """The scores by target, and the series that were left to a baseline at some origin."""
+        stood_in = np.all([self.members[name].stood_in for name in self.model.weights], axis=0)
         details: dict[str, Any] = {}
         if self.origins.codes("target").max():
             by_target = self.scores.by("target").set_index("target")
@@ -65,14 +76,45 @@ class Entry:
             "baseline_series": sorted(map(str, self.origins.windows.loc[stood_in, "series"].unique()))
         }
 
-    def table(self, with_intervals: bool) -> pd.DataFrame:
-        intervals = interval_columns(self.forecast) if with_intervals else {}
+    def table(self) -> pd.DataFrame:
+        intervals = interval_columns(self.forecast) if self.scores_intervals else {}
         table = self.origins.table(forecast=self.forecast.point, **intervals, actual=self.origins.actual)
         table.insert(0, "model", pd.Categorical.from_codes(np.zeros(len(table), np.int8), [self.model.name]))
         return table
 
 
-def describe(model: WeightedModel, fits: dict[str, list[FitRecord]]) -> dict[str, Any]:
+def list_entries(
+    selection: Selection, evidence: Evidence, problem: Problem, scores_intervals: bool
+) -> dict[str, Entry]:
+    models = (restricted(each, set(evidence.members)) for each in selection.candidates.values())
+    return {
+        model.name: Entry(model, evidence.origins, evidence.members, problem, scores_intervals)
+        for model in models
+        if model
+    }
+
+
+def judge(test: dict[str, Entry], tested: Selection, published: Selection) -> dict[str, Any]:
+    """The claim is about what the same procedure chose before it saw the test period, not about today's choice."""
+    own, baseline = test[tested.selected], min(BASELINES, key=lambda name: test[name].score)
+    rival, metric = test[baseline], own.problem.metric
+    skill = 1 - own.score / rival.score if rival.score else -float(own.score > 0)
+    chance = p_value(own.origins, own.losses, rival.losses)
+    sentence = verdict(tested.selected, baseline, skill, chance, metric)
+    if published.selected != tested.selected:
+        sentence += f" Counting the test period too, {published.selected} did best, and makes the forecast."
+    return {
+        "selected": published.selected,
+        "tested": tested.selected,
+        "baseline": baseline,
+        "metric": metric,
+        "reason": published.reason,
+        "skilful": chance is not None and chance < SIGNIFICANT and published.selected not in BASELINES,
+        "verdict": sentence,
+    }
+
+
+def describe(model: WeightedModel, fits: dict[str, list[FitRecord]], published: Selection) -> dict[str, Any]:
     """A candidate's size and cost. `fits` has each member's fits, the tested one last."""
     members = [fits[name] for name in model.weights]
     described = {
@@ -82,7 +124,11 @@ def describe(model: WeightedModel, fits: dict[str, list[FitRecord]]) -> dict[str
         "validation": {},
     }
     if model.name not in fits:
-        return described | {"kind": model.name, "weights": model.weights}
+        return described | {
+            "kind": model.name,
+            "weights": published.candidates.get(model.name, model).weights,
+            "tested_weights": model.weights,
+        }
     tested = fits[model.name][-1]
     shape = {"kind": tested.spec.kind, "lookback": tested.spec.settings["lookback"]}
     return (

@@ -1,6 +1,6 @@
 """The moments that forecasts are made from, with what was known at each and what happened next."""
 
-import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 
 from nightcast.models.baselines import seasonal_naive
-from nightcast.models.grid import Grid
+from nightcast.models.calendar.series_math import quantile
+from nightcast.models.grid import Grid, rows_of
 from nightcast.models.windows import Windows
 from nightcast.schemas.panel import columns, name_of
 from nightcast.schemas.plan import Problem
 
 LEAST_RECENT = 32
+SMALL_COUNT = 3
 
 
 @dataclass(frozen=True)
@@ -22,37 +24,52 @@ class Origins:
     """A window for each origin and target, target by target within an origin. Forecasts are [windows, H].
 
     `windows` has series, target, step and origin, and these, which use nothing after the origin:
-    last (observed value), unit (MASE's), spread (what intervals are scaled by), never_negative.
+
+    last              the last observed value
+    unit              MASE's
+    spread, level     the recent seasonal change and the recent size, by which intervals are scaled
+    lowest, highest   of the `count` values so far
+    is_whole          whether they are all whole numbers
+    floor, ceiling    what a forecast may be
     """
 
     windows: pd.DataFrame
     time: pd.Series  # [windows × H]
     actual: np.ndarray  # [windows, H]
-    fallback: np.ndarray  # [windows, H] the baseline for a model that has too few steps to go on
+    fallback: np.ndarray  # [windows, H] the baseline for a model that has no forecast
 
     @classmethod
     def at(cls, frame: pd.DataFrame, offsets: np.ndarray, problem: Problem, lookback: int) -> Self:
-        """`frame` must hold `horizon` rows after each offset."""
-        labels = columns(frame.columns, "target")
-        grid = Grid.of(frame[["series", "time", *labels]], 0)
+        """Leads past a series' last row in `frame` are not scored, and not listed in `table`."""
+        names = [name_of(label) for label in columns(frame.columns, "target")]
+        grid = Grid.of(frame[["series", "step", "time", *columns(frame.columns, "target")]], 0)
         recent = Windows.at(grid, offsets, problem, max(lookback, LEAST_RECENT))
         rows, targets = recent.offsets, recent.targets
-        leads = rows[:, None] + np.arange(1, problem.horizon + 1)
+        leads, exists = grid.around(rows, 1, problem.horizon)
         windows = pd.DataFrame(
             {
                 "series": frame["series"].array[rows],
-                "target": pd.Categorical.from_codes(targets, [name_of(label) for label in labels]),
-                "step": frame["step"].to_numpy()[rows],
+                "target": pd.Categorical.from_codes(targets, names),
+                "step": grid.steps[rows],
                 "origin": frame["time"].array[rows],
+                "leads": exists.sum(axis=1),
                 **_so_far(grid, offsets, problem.season),
             }
         )
+        floor, ceiling = np.array([problem.bounds.get(name, (None, None)) for name in names], float)[
+            targets
+        ].T
+        windows["floor"] = np.where(np.isnan(floor), np.where(windows["lowest"] < 0, -np.inf, 0.0), floor)
+        windows["ceiling"] = np.where(np.isnan(ceiling), np.inf, ceiling)
+
         chunks = np.array_split(np.arange(len(rows)), max(len(rows) * recent.lookback // 5_000_000, 1))
         last = windows["last"].to_numpy()
         found = [_recent(recent.only(chunk).history, last[chunk], problem) for chunk in chunks]
-        windows["spread"], fallback = (np.concatenate(part) for part in zip(*found, strict=True))
+        windows["spread"], windows["level"], fallback = (
+            np.concatenate(part) for part in zip(*found, strict=True)
+        )
         time = frame["time"].iloc[leads.ravel()].reset_index(drop=True)
-        return cls(windows, time, grid.observed[leads, targets[:, None]], fallback)
+        return cls(windows, time, grid.after(rows, targets, problem.horizon), fallback)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -61,6 +78,19 @@ class Origins:
         actual = leads["actual"].to_numpy().reshape(len(windows), -1)
         fallback = leads["fallback"].to_numpy().reshape(len(windows), -1)
         return cls(windows, leads["time"], actual, fallback)
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        windows = pd.concat([part.windows for part in parts], ignore_index=True).astype(
+            {"series": "category"}
+        )
+        time = pd.concat([part.time for part in parts], ignore_index=True)
+        return cls(
+            windows,
+            time,
+            np.concatenate([p.actual for p in parts]),
+            np.concatenate([p.fallback for p in parts]),
+        )
 
     def save(self, folder: Path) -> None:
         self.windows.to_parquet(folder / "windows.parquet")
@@ -76,27 +106,24 @@ class Origins:
         return self.actual.shape[1]
 
     @property
+    def is_small_count(self) -> np.ndarray:
+        return self["is_whole"] & (self["level"] < SMALL_COUNT)
+
+    @property
     def naive(self) -> np.ndarray:
         return np.broadcast_to(self["last"], self.actual.shape)
-
-    def only(self, kept: np.ndarray) -> "Origins":
-        """The windows where `kept` is true."""
-        time = self.time[np.repeat(kept, self.horizon)]
-        return Origins(self.windows[kept], time, self.actual[kept], self.fallback[kept])
 
     def codes(self, name: str) -> np.ndarray:
         """[windows] the series or the target, as numbers."""
         return self.windows[name].cat.codes.to_numpy()
 
-    def floored(self, values: np.ndarray) -> np.ndarray:
-        return np.where(self["never_negative"], np.maximum(values, 0), values)
+    def bounded(self, values: np.ndarray) -> np.ndarray:
+        return np.clip(values, self["floor"], self["ceiling"])
 
     def offsets_in(self, frame: pd.DataFrame) -> np.ndarray:
         """The row of each origin in a panel that holds them all."""
         each = self.windows.iloc[:: len(self.windows["target"].cat.categories)]
-        firsts = frame.loc[~frame["series"].duplicated(), ["series", "step"]]
-        found = pd.Index(firsts["series"].astype(str)).get_indexer(each["series"].astype(str))
-        return (firsts.index.to_numpy() - firsts["step"].to_numpy())[found] + each["step"].to_numpy()
+        return rows_of(frame, each["series"], each["step"].to_numpy())
 
     def table(self, **values: np.ndarray) -> pd.DataFrame:
         """The forecasts contract: a row for each window and lead, with these [windows, H] columns."""
@@ -104,8 +131,8 @@ class Origins:
         table = self.windows[["series", "target", "origin"]].take(rows).reset_index(drop=True)
         table["lead"] = np.tile(np.arange(1, self.horizon + 1), len(self.windows))
         table = table.assign(time=self.time, **{name: column.ravel() for name, column in values.items()})
-        begun = ~np.isnan(self["last"][rows, 0])
-        return table if begun.all() else table[begun].reset_index(drop=True)
+        listed = ~np.isnan(self["last"][rows, 0]) & (table["lead"] <= self["leads"][rows, 0])
+        return table if listed.all() else table[listed].reset_index(drop=True)
 
 
 def _so_far(grid: Grid, offsets: np.ndarray, season: int) -> dict[str, np.ndarray]:
@@ -120,28 +147,49 @@ def _so_far(grid: Grid, offsets: np.ndarray, season: int) -> dict[str, np.ndarra
     def at_origins(values: pd.DataFrame) -> np.ndarray:
         return values.to_numpy()[offsets].ravel()
 
+    def mean_change(lag: int) -> np.ndarray:
+        changes = observed.diff(lag).abs()
+        total, count = (at_origins(by_series(part).cumsum()) for part in (changes.fillna(0), changes.notna()))
+        return np.where(count > 0, total / np.maximum(count, 1), np.nan)
+
     observed = by_series(grid.observed)
-    changes = observed.diff(season).abs()
-    total, count = (at_origins(by_series(part).cumsum()) for part in (changes.fillna(0), changes.notna()))
+    carried = observed.ffill()
+    unit = mean_change(season)
+    if np.isnan(unit).any():  # less than a season so far
+        unit = np.where(np.isnan(unit), mean_change(1), unit)
     return {
-        "last": at_origins(observed.ffill()),
-        "unit": np.where(total > 0, total / np.maximum(count, 1), np.nan),
-        "never_negative": ~at_origins(by_series(grid.observed < 0).cummax()),
+        "last": at_origins(carried),
+        "unit": np.where(unit > 0, unit, np.nan),
+        "lowest": at_origins(by_series(carried).cummin()),
+        "highest": at_origins(by_series(carried).cummax()),
+        "is_whole": ~at_origins(by_series(grid.observed % 1 > 0).cummax()),
+        "count": at_origins(by_series(~np.isnan(grid.observed)).cumsum()),
     }
 
 
-def _recent(windows: np.ndarray, last: np.ndarray, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
-    """Each window's spread, and whichever baseline would have done better within it."""
+def _recent(
+    windows: np.ndarray, last: np.ndarray, problem: Problem
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each window's spread and level, and whichever baseline would have done better within it."""
     length, horizon = windows.shape[1], problem.horizon
     season = problem.season if 2 * problem.season <= length else 1
 
+    def average(values: np.ndarray) -> np.ndarray:
+        """NaN where there is no value. One spike must not set it, unless spikes are all there is."""
+        cap = quantile(values, 0.9) if problem.inputs_version > 1 else np.inf
+        with np.errstate(invalid="ignore"):
+            capped, plain = (
+                np.nansum(each, axis=1) / (~np.isnan(each)).sum(axis=1)
+                for each in (np.minimum(values, cap), values)
+            )
+        return np.where(capped > 0, capped, plain)
+
     def change(lag: int, steps: int = length) -> np.ndarray:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", RuntimeWarning)  # no pair of values that far apart
-            return np.nanmean(np.abs(windows[:, lag:] - windows[:, :-lag])[:, -steps:], axis=1)
+        return average(np.abs(windows[:, lag:] - windows[:, :-lag])[:, -steps:])
 
     whole, lately = change(season), change(season, length // 4)
     spread = pd.Series((whole + lately) / 2).fillna(pd.Series(whole)).fillna(pd.Series(change(1)))
     seasonal = seasonal_naive(windows, horizon, season)
     repeats = (whole < change(min((horizon + 1) // 2, max(season // 2, 1))))[:, None] & ~np.isnan(seasonal)
-    return spread.fillna(pd.Series(np.abs(last))).to_numpy(), np.where(repeats, seasonal, last[:, None])
+    fallback = np.where(repeats, seasonal, last[:, None])
+    return spread.fillna(pd.Series(np.abs(last))).to_numpy(), average(np.abs(windows)), fallback

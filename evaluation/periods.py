@@ -32,17 +32,15 @@ class Splitter:
         elif self._spec.test is not None:
             first = self._first_step("test", self._spec.test, whole, whole.last)
         else:
-            lines = observed["series"].nunique() * targets
-            steps = min(DEFAULT_SHARE * _typical_length(observed), MOST_TEST_VALUES / lines)
-            first = whole.last + 1 - max(int(steps) // horizon, 1) * horizon
+            first = whole.last + 1 - self._default_test_steps(observed, targets)
         test = self._checked("test", Period(first=first, last=whole.last), whole, observed)
 
         before = observed[observed["step"] < test.first]
         if self._spec.validation is None:
             length = _typical_length(before)
             # Two horizons where they can be spared, so that there are origins to choose between.
-            steps = max(int(DEFAULT_SHARE * length), min(2 * horizon, length // 4), horizon)
-            affordable = test.first - steps - whole.first >= max(horizon, LEAST_TRAINING_STEPS)
+            steps = min(max(int(DEFAULT_SHARE * length), min(2 * horizon, length // 4), horizon), length // 3)
+            affordable = test.first - steps - whole.first >= LEAST_TRAINING_STEPS
             first = test.first - steps * (affordable and (before["step"] >= test.first - steps).any())
         else:
             first = self._first_step("validation", self._spec.validation, whole, test.first - 1)
@@ -51,9 +49,15 @@ class Splitter:
         validation = self._checked("validation", Period(first=first, last=test.first - 1), whole, observed)
         return Period(first=whole.first, last=first - 1), validation, test
 
+    def _default_test_steps(self, observed: pd.DataFrame, targets: int) -> int:
+        """Whole horizons; but at most a third of a short history, which is then tested from rolling origins."""
+        length, lines = _typical_length(observed), observed["series"].nunique() * targets
+        horizons = int(min(DEFAULT_SHARE * length, MOST_TEST_VALUES / lines)) // self.horizon
+        return min(max(horizons, 1) * self.horizon, max(length // 3, 1))
+
     def _first_step(self, key: str, boundary: Boundary, whole: Period, last: int) -> int:
         if isinstance(boundary, str):
-            return _step_at(self._calendar, key, boundary)
+            return _step_at(self._calendar, f"split.{key}", boundary)
         if isinstance(boundary, Steps):
             return last + 1 - boundary.steps
         if isinstance(boundary, float):
@@ -74,7 +78,8 @@ class Splitter:
                 f"Too few rows: the {key} period of {period.steps:,} steps leaves none to train on. {data} "
                 f"Give more rows, a shorter horizon, or a shorter split.{key}."
             )
-        if period.steps < self.horizon:
+        is_given = getattr(self._spec, key) is not None
+        if period.steps < (self.horizon if is_given else 1):
             raise InputError(
                 f"The {key} period has {max(period.steps, 0):,} steps, fewer than the horizon of "
                 f"{self.horizon:,}. {data} Start split.{key} earlier, or shorten the horizon."
@@ -87,9 +92,34 @@ class Splitter:
 def step_limits(split: SplitSpec, calendar: Calendar) -> tuple[int | None, int | None]:
     """The first and last step that `start` and `end` let through."""
     return (
-        None if split.start is None else _step_at(calendar, "start", split.start),
-        None if split.end is None else _step_at(calendar, "end", split.end, after=True) - 1,
+        None if split.start is None else _step_at(calendar, "split.start", split.start),
+        None if split.end is None else _step_at(calendar, "split.end", split.end, after=True) - 1,
     )
+
+
+def ignored_rows(
+    frame: pd.DataFrame, ignore: dict[str, tuple[str, ...]] | tuple[str, ...], calendar: Calendar
+) -> np.ndarray:
+    """Which rows `data.ignore` names. A span takes in the whole of its last day, month or year."""
+    steps, ignored = frame["step"].to_numpy(), np.zeros(len(frame), bool)
+    for series, spans in ignore.items() if isinstance(ignore, dict) else [(None, ignore)]:
+        own = True if series is None else (frame["series"] == series).to_numpy()
+        if not np.any(own):
+            raise InputError(
+                f'data.ignore: there is no series "{series}". Write its name as forecast.csv does.'
+            )
+        for span in spans:
+            start, _, end = span.partition("/")
+            first = _step_at(calendar, "data.ignore", start.strip())
+            after = _step_at(calendar, "data.ignore", (end or start).strip(), after=True)
+            if after <= first and not end:
+                first = after - 1  # a day within a week or a month stands for the step that it follows
+            elif after <= first:
+                raise InputError(
+                    f'data.ignore: "{span}" holds no step of the data. Write the earlier date first.'
+                )
+            ignored |= own & (first <= steps) & (steps < after)
+    return ignored
 
 
 def horizon_in_steps(horizon: int | str, calendar: Calendar) -> int:
@@ -108,7 +138,7 @@ def _step_at(calendar: Calendar, key: str, text: str, after: bool = False) -> in
     """The first step at or after a time, or after the whole year, month or day that it names."""
     if calendar.unit == "row":
         if not re.fullmatch(r"-?\d+", text):
-            raise InputError(f'split.{key}: the table runs in row order, so give a number, not "{text}".')
+            raise InputError(f'{key}: the table runs in row order, so give a number, not "{text}".')
         return calendar.first_step_from(int(text) + after)
     try:
         if not re.match(r"\d{4}(\D|\d{4}$|$)", text):
@@ -118,9 +148,7 @@ def _step_at(calendar: Calendar, key: str, text: str, after: bool = False) -> in
             named_day = ":" not in text
             moment = (pd.Period(text) + 1).start_time if named_day else moment + pd.Timedelta(1, "us")
     except ValueError:
-        raise InputError(
-            f'split.{key}: "{text}" is not a date. Write it year first, as 2024-01-31.'
-        ) from None
+        raise InputError(f'{key}: "{text}" is not a date. Write it year first, as 2024-01-31.') from None
     return calendar.first_step_from(moment)
 
 

@@ -4,39 +4,34 @@ import numpy as np
 import pandas as pd
 
 from nightcast.evaluation.origins import Origins
-from nightcast.models.effort import BUDGETS
 from nightcast.models.grid import series_starts
 from nightcast.schemas.errors import InputError
 from nightcast.schemas.panel import columns
-from nightcast.schemas.plan import Period, PeriodName, Problem
+from nightcast.schemas.plan import OriginRule, PeriodName, Problem
 
-MOST_VALIDATION_WINDOWS = 12_000
-MOST_TRAIN_VALUES = 40_000
+# With at least this many whole horizons, origins are a horizon apart, and so at the time of day of a real one.
+MANY_HORIZONS = 24
 
 
 def origins_in(
-    frame: pd.DataFrame, period: Period, purpose: PeriodName, problem: Problem, lookback: int, stride: int
+    frame: pd.DataFrame, rule: OriginRule, purpose: PeriodName, problem: Problem, lookback: int
 ) -> Origins | None:
-    """Origins whose whole horizons lie in the period and in their series. The training period may have none.
-
-    The test takes every `stride`th. Validation samples from all. The fit to the training rows is shown on
-    the latest that have a whole lookback.
-    """
-    labels, horizon = columns(frame.columns, "target"), problem.horizon
+    """The training period may have none. Its fit is shown on the latest origins that have a whole lookback."""
+    labels, horizon, period = columns(frame.columns, "target"), problem.horizon, rule.period
     starts, steps = series_starts(frame), frame["step"].to_numpy()
-    offsets = np.flatnonzero((steps >= period.first - 1) & ((steps - period.first + 1) % stride == 0))
+    offsets = np.flatnonzero(
+        (steps >= period.first - 1) & ((steps - period.first + 1) % (rule.stride or 1) == 0)
+    )
     series = np.searchsorted(starts, offsets, side="right") - 1
-    whole = offsets + horizon < starts[series + 1]
+    fits = offsets + (1 if rule.is_rolling else horizon) < starts[series + 1]
     if purpose == "train":
-        deep = whole & (offsets - starts[series] >= lookback - 1)
-        offsets = offsets[deep if deep.any() else whole]
-        most = max(MOST_TRAIN_VALUES // (horizon * len(labels)), 1)
-        offsets = np.sort(offsets[np.argsort(-steps[offsets], kind="stable")[:most]])
+        deep = fits & (offsets - starts[series] >= lookback - 1)
+        offsets = offsets[deep if deep.any() else fits]
+        offsets = np.sort(offsets[np.argsort(-steps[offsets], kind="stable")[: rule.most]])
     else:
-        offsets = offsets[whole]
-    if purpose == "validation":
-        most = min(BUDGETS[problem.effort].validation_values // horizon, MOST_VALIDATION_WINDOWS)
-        offsets = _spread_evenly(offsets, max(most // len(labels), 1))
+        offsets = offsets[fits]
+        if rule.most and len(offsets) > rule.most:
+            offsets = offsets[_sample(steps[offsets], series[fits], rule.most, horizon)]
 
     origins = Origins.at(frame, offsets, problem, lookback) if len(offsets) else None
     if origins is None or np.isnan(origins.actual + origins["last"]).all():
@@ -52,9 +47,17 @@ def origins_in(
     return origins
 
 
-def _spread_evenly(offsets: np.ndarray, most: int) -> np.ndarray:
-    """One at random from each of `most` equal stretches: no part is missed, and no phase favoured."""
-    if len(offsets) <= most:
-        return offsets
-    edges = np.arange(most + 1) * len(offsets) // most
-    return offsets[np.random.default_rng(0).integers(edges[:-1], edges[1:])]
+def _sample(steps: np.ndarray, series: np.ndarray, most: int, horizon: int) -> np.ndarray:
+    """The positions of `most` origins: a few steps spread over the period, and then as many series as fit."""
+    distinct, rng = np.unique(steps), np.random.default_rng(0)
+    wanted = max(most // len(np.unique(series)), min(np.ptp(distinct) // horizon + 1, 4))
+    if len(apart := distinct[(distinct[-1] - distinct) % horizon == 0]) >= max(wanted, MANY_HORIZONS):
+        distinct = apart
+    if wanted <= 4:
+        chosen = distinct[np.linspace(len(distinct) - 1, 0, wanted).astype(int)]
+    else:
+        # One at random from each equal stretch: no part is missed, and no phase favoured.
+        edges = np.unique(np.arange(wanted + 1) * len(distinct) // wanted)
+        chosen = distinct[rng.integers(edges[:-1], edges[1:])]
+    kept = np.flatnonzero(np.isin(steps, chosen))
+    return kept if len(kept) <= most else np.sort(rng.choice(kept, most, replace=False))

@@ -1,93 +1,94 @@
-"""Choose the model to publish, and calibrate every model's intervals, on the validation period alone."""
+"""Choose the model to publish, weigh the ensemble and calibrate the intervals, on out-of-sample forecasts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from nightcast.evaluation.calibration import fit_factors
+from nightcast.evaluation.calibration import fit_stretch
 from nightcast.evaluation.ensemble import combine, weigh
+from nightcast.evaluation.members import TOO_SHORT, MemberForecast
 from nightcast.evaluation.origins import Origins
 from nightcast.evaluation.scores import losses, mean_loss
-from nightcast.evaluation.significance import ENOUGH, SIGNIFICANT, p_value, stretch_of
 from nightcast.models.forecast import Forecast
-from nightcast.schemas.models import BASELINES, ENSEMBLE
+from nightcast.schemas.base import Settings
+from nightcast.schemas.models import BASELINES, ENSEMBLE, ENSEMBLE_PAST_ONLY, STANDBY
+from nightcast.schemas.plan import Problem
 from nightcast.schemas.selection import Selection, WeightedModel
-from nightcast.schemas.study import Metric
-
-# With too few stretches for a test to have any power, a lead this large counts as more than noise.
-CLEAR_LEAD = 0.15
 
 
-def select_first(models: list[str], needs_future_inputs: list[str]) -> Selection:
-    return Selection(
-        candidates={name: WeightedModel(name=name, weights={name: 1.0}) for name in models},
-        selected=models[0],
-        without_known=next(name for name in models if name not in needs_future_inputs),
-        reason="It is the first model listed; nothing was validated.",
-    )
+class Field(Settings):
+    """The models that there are to choose from."""
+
+    priors: dict[str, float]
+    needs_future_inputs: list[str]
+    ensemble: bool
+    problem: Problem
+    keeps_first: bool = False  # with no validation period, the study has chosen its model itself
 
 
-def select_best(
-    origins: Origins,
-    members: dict[str, Forecast],
-    needs_future_inputs: list[str],
-    metric: Metric,
-    ensemble: bool,
-) -> Selection:
-    weights = {name: {name: 1.0} for name in members}
-    out_of_sample = dict(members)
-    if ensemble:
-        weights[ENSEMBLE], out_of_sample[ENSEMBLE] = _weigh_twice(origins, members, metric)
-    candidates = {
-        name: WeightedModel(name=name, weights=own, factors=fit_factors(origins, out_of_sample[name]))
-        for name, own in weights.items()
-    }
-    scores = {
-        name: mean_loss(losses(origins, combine(members, own).point, metric), metric)
-        for name, own in weights.items()
-    }
-    selected, reason = _best(scores, origins, out_of_sample, metric)
-    without_known = selected
-    if set(weights[selected]) & set(needs_future_inputs):
-        independent = {name: scores[name] for name in members if name not in needs_future_inputs}
-        without_known, _ = _best(independent, origins, out_of_sample, metric)
+@dataclass(frozen=True)
+class Evidence:
+    origins: Origins
+    members: dict[str, MemberForecast]
+
+    @classmethod
+    def of_periods(cls, periods: Sequence[Self]) -> Self:
+        """A model that joined late, for want of rows, counts as having had no forecast before."""
+        names = dict.fromkeys(name for period in periods for name in period.members)
+
+        def forecast_of(name: str, period: Self) -> MemberForecast:
+            absent = MemberForecast(
+                Forecast(period.origins.fallback), np.full(len(period.origins.windows), TOO_SHORT)
+            )
+            return period.members.get(name, absent)
+
+        members = {
+            name: MemberForecast.concatenate([forecast_of(name, period) for period in periods])
+            for name in names
+        }
+        return cls(Origins.concatenate([period.origins for period in periods]), members)
+
+
+def select_model(field: Field, evidence: Evidence | None) -> Selection:
+    """With no evidence, an ensemble has its prior weights, and otherwise the first model listed is selected."""
+    origins, members = (evidence.origins, evidence.members) if evidence else (None, {})
+    metric = field.problem.metric
+    past_only = {name: w for name, w in field.priors.items() if name not in field.needs_future_inputs}
+    candidates = {name: WeightedModel(name=name, weights={name: 1.0}) for name in field.priors}
+    if field.ensemble:
+        priors = {name: weight for name, weight in field.priors.items() if name not in STANDBY}
+        candidates[ENSEMBLE] = weigh(ENSEMBLE, origins, members, priors, metric)
+        selected = without_known = ENSEMBLE
+        if set(candidates[ENSEMBLE].weights) - set(past_only):
+            without_known = ENSEMBLE_PAST_ONLY
+            candidates[without_known] = weigh(without_known, origins, members, past_only, metric)
+        reason = "It weighs the models by their errors in the backtest."
+    elif evidence is None or field.keeps_first:
+        selected, without_known = next(iter(field.priors)), next(iter(past_only))
+        reason = "It is the first model listed; nothing was validated."
+    else:
+        tried = [name for name in field.priors if name in members]
+        scores = {
+            name: mean_loss(losses(evidence.origins, members[name].forecast.point, metric), metric)
+            for name in tried
+        }
+        # In a tie the baseline is simpler.
+        ranked = sorted(tried, key=lambda name: (scores[name], name not in BASELINES))
+        selected, without_known = ranked[0], next(name for name in ranked if name in past_only)
+        reason = f"It had the lowest {metric.upper()} in the backtest."
+    for candidate in candidates.values() if evidence else ():
+        _calibrate(candidate, evidence, field.problem.season)
     return Selection(candidates=candidates, selected=selected, without_known=without_known, reason=reason)
 
 
-def _weigh_twice(
-    origins: Origins, members: dict[str, Forecast], metric: Metric
-) -> tuple[dict[str, float], Forecast]:
-    """The weights, and forecasts with each half weighted by the other: errors used to weigh run small."""
-
-    def weights_on(rows: np.ndarray) -> dict[str, float]:
-        part = origins.only(rows)
-        if np.isnan(losses(part, part.naive, metric)).all():
-            return weights
-        points = {name: member.point[rows] for name, member in members.items()}
-        return weigh(points, lambda point: float(np.nanmean(losses(part, point, metric))))
-
-    weights = weights_on(np.ones(len(origins.windows), bool))
-    series, steps = origins.codes("series"), origins["step"][:, 0]
-    by_series = stretch_of(origins).max() < ENOUGH - 1 and len(np.unique(series)) >= ENOUGH
-    half = series % 2 == 0 if by_series else steps <= np.median(steps)
-    whole = combine(members, weights)
-    crossed = np.where(
-        half[:, None], combine(members, weights_on(~half)).point, combine(members, weights_on(half)).point
-    )
-    return weights, whole.map(lambda values: values - whole.point + crossed)
+def _calibrate(candidate: WeightedModel, evidence: Evidence | None, season: int) -> None:
+    if evidence and (tried := restricted(candidate, set(evidence.members))):
+        candidate.stretch = fit_stretch(evidence.origins, combine(evidence.members, tried), season)
 
 
-def _best(
-    scores: dict[str, float], origins: Origins, forecasts: dict[str, Forecast], metric: Metric
-) -> tuple[str, str]:
-    baseline = min((name for name in scores if name in BASELINES), key=scores.__getitem__)
-    best = min([baseline, *scores], key=scores.__getitem__)
-    if best == baseline:
-        return baseline, f"No model had a lower validation {metric.upper()} than {baseline}."
-    own, rival = (losses(origins, forecasts[name].point, metric) for name in (best, baseline))
-    chance = p_value(origins, own, rival)
-    is_short = max(stretch_of(origins).max() + 1, len(np.unique(origins.codes("series")))) < ENOUGH
-    is_clear = is_short and mean_loss(own, metric) < (1 - CLEAR_LEAD) * scores[baseline]
-    gain = 1 - scores[best] / scores[baseline]
-    lead = f"{best}'s validation {metric.upper()} was {gain:.1%} below {baseline}'s"
-    if is_clear or (chance is not None and chance < SIGNIFICANT):
-        return best, f"{lead}, and the lowest."
-    return baseline, f"{lead}, which is within noise, so the baseline stands."
+def restricted(model: WeightedModel, available: set[str]) -> WeightedModel | None:
+    """With only the members that have forecasts; None if none has."""
+    weights = {name: weight for name, weight in model.weights.items() if name in available}
+    return model.model_copy(update={"weights": weights}) if weights else None

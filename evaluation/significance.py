@@ -8,6 +8,7 @@ from nightcast.evaluation.origins import Origins
 
 SIGNIFICANT = 0.05
 ENOUGH = 8
+SERIES_CORRELATION, MOST_INDEPENDENT_LEADS = 0.03, 4
 
 
 def p_value(origins: Origins, losses: np.ndarray, rival: np.ndarray) -> float | None:
@@ -43,3 +44,18 @@ def stretch_of(origins: Origins) -> np.ndarray:
     """[windows] which block of `horizon` steps each origin falls in."""
     steps = origins["step"][:, 0]
     return (steps - steps.min()) // origins.horizon
+
+
+def independent_errors(origins: Origins) -> float:
+    """About how many independent errors these windows are worth.
+
+    The leads of a horizon err together, overlapping horizons repeat each other, and series move together.
+    """
+    scored = np.isfinite(origins.actual)
+    steps = np.unique(origins["step"][scored.any(axis=1), 0])
+    stretches = 1 + np.minimum(np.diff(steps) / origins.horizon, 1).sum()
+    lines = scored.any(axis=1).sum() / max(len(steps), 1)
+    leads = scored.sum(axis=1).max()
+    return float(
+        stretches * lines / (1 + SERIES_CORRELATION * (lines - 1)) * min(leads**0.5, MOST_INDEPENDENT_LEADS)
+    )

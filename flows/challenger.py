@@ -17,7 +17,7 @@ from nightcast.schemas.study import Study
 from nightcast.store.registry import Registry
 from nightcast.tasks.cut import cut
 from nightcast.tasks.nightly.sample import sample
-from nightcast.tasks.outputs import CheckedRows, Evaluation, FittedModel, PackagedModel, Panel
+from nightcast.tasks.outputs import CheckedRows, Evaluation, FittedModel, PackagedModel, Panel, Screened
 from nightcast.tasks.package import package
 
 
@@ -33,15 +33,16 @@ class RetrainContext:
     data: dict[str, str]  # each file's SHA-256
     panel: Panel
     checked: CheckedRows
+    screened: Screened
 
 
 def train_in_full(night: RetrainContext) -> tuple[str, PackagedModel]:
     """Backtest every model and select one. Gives the new version's name and its model."""
     steps = night.steps
     plan = make_plan(steps, night.panel, night.rolled_study)
-    trained = train_and_evaluate(steps, night.panel, plan, night.rolled_study)
+    trained = train_and_evaluate(steps, night.panel, night.screened, plan, night.rolled_study)
     failures = "; ".join(f'model "{name}": {cause}' for name, cause in steps.failures.items())
-    if failures and set(plan.models) <= {*steps.failures, *BASELINES}:
+    if failures and set(plan.final.models) <= {*steps.failures, *BASELINES}:
         raise TrainingError(f"No model could be trained ({failures}).")
     name = _register(night, trained.model, trained.evaluation, "full", plan)
     rows = night.checked.review.rows
@@ -61,7 +62,7 @@ def refit_champion(
     learners = {name: spec for name, spec in specs.items() if build_model(spec).learns}
     members = {name: FittedModel.of(folder) for name, folder in bundle.members.items()}
 
-    history = steps.run(cut, night.panel, review.start, review.origin)
+    history = steps.run(cut, night.panel, review.start, review.origin, night.screened)
     parents = members if refit == "warm" else None
     members |= fit_models(steps, history, learners, manifest.problem, night.study.scaler, parents=parents)
     choices = manifest.choice, manifest.without_known
@@ -81,7 +82,11 @@ def _register(
     refit: RefitKind,
     basis: Version | Plan,
 ) -> str:
-    sampled = night.steps.submit(sample, model, night.checked, night.study.user_models)
+    for member, spec in Bundle.load(model.folder).specs.items():
+        build_model(authorise(spec, member, night.study.user_models)).keep_shared_files(night.registry.shared)
+    sampled = night.steps.submit(
+        sample.named(is_resident=True), model, night.checked, night.study.user_models
+    )
     parts = {f"backtest/{name}": evaluation / name for name in (Evaluation.METRICS, "details")}
     parts |= {"model": model.folder, "sample": sampled.folder}
     name = night.registry.next_version(night.journal.state)

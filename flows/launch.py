@@ -40,7 +40,7 @@ def launch_run(session: Session, study: Study) -> RunResult:
                     folder.record_unchanged_rerun()
                     return
                 # With no receipt, a model that failed is tried again next time.
-                with folder.publishing(None if steps.failures else receipt) as draft:
+                with folder.publishing(None if steps.failures or steps.unavailable else receipt) as draft:
                     run.publish(steps, draft, publication, study)
 
             steps.commit("publish", commit)

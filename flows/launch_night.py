@@ -32,8 +32,7 @@ def launch_retrain(session: Session, study: Study, accept: bool = False) -> Nigh
             if idle and not inside_flow():
                 check_fresh(idle, datetime.now(UTC))
                 return registry.result(changed=False)
-            expects_networks = before is None or (not idle and registry.has_networks(before.champion))
-            with session.starting(study, preload=expects_networks):
+            with session.starting(study, preload=not idle):
                 from nightcast.flows.retrain import NightOptions, repeat, retrain
                 from nightcast.runtime.announcing import (
                     announce_leaderboard,

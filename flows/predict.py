@@ -11,6 +11,7 @@ from nightcast.runtime.inline import InlineRunner
 from nightcast.runtime.runner import StepRunner
 from nightcast.schemas.data import FILE_KEYS
 from nightcast.schemas.errors import InputError
+from nightcast.schemas.plan import IssueSettings, ScreenSettings
 from nightcast.schemas.reading import Note
 from nightcast.schemas.study import SplitSpec, Study
 from nightcast.store.exports import FORECAST_COLUMNS, check_export_path, export
@@ -22,6 +23,7 @@ from nightcast.tasks.ingest import ingest
 from nightcast.tasks.issue import issue
 from nightcast.tasks.outputs import FittedModel, PackagedModel, Rows
 from nightcast.tasks.recent_rows import complete
+from nightcast.tasks.screen import screen
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,8 @@ def _forecast(
             complete, panel, Rows.of(stored_rows) if stored_rows.exists() else None, model
         )
         notes = completed.notes
-    ahead = steps.run(issue, model, rows, panel.layout.calendar, study.split, study.user_models)
+    screened = steps.run(screen, rows, panel.layout.calendar, ScreenSettings.of(study))
+    ahead = steps.run(issue, model, rows, panel.layout.calendar, screened, IssueSettings.of(study))
     if ahead.summary.missing_known:
         raise InputError(ahead.summary.missing_known)
     return Prediction(ahead.table[FORECAST_COLUMNS], place, notes + ahead.summary.notes)

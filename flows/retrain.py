@@ -1,4 +1,4 @@
-"""The `retrain` flow: read → check → score → promote → issue → train a challenger → publish."""
+"""The `retrain` flow: read → check → screen → score → promote → issue → train a challenger → publish."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -19,6 +19,7 @@ from nightcast.nightly.journal import Journal
 from nightcast.reading.times.pinning import pin_layout
 from nightcast.runtime.runner import StepRunner
 from nightcast.schemas.errors import InputError, cause_of, is_disk_fault
+from nightcast.schemas.plan import IssueSettings, ScreenSettings
 from nightcast.schemas.reading import DataProfile, Note
 from nightcast.schemas.registry import Decision, Event, State
 from nightcast.schemas.study import Study
@@ -39,6 +40,7 @@ from nightcast.tasks.outputs import (
     StoredVersion,
 )
 from nightcast.tasks.publish import Publication
+from nightcast.tasks.screen import screen
 
 
 @dataclass(frozen=True)
@@ -55,8 +57,11 @@ def retrain(
     before = read_state(registry)
     rolled_study, panel = _read(steps, study, sources, before)
     checked = _check(steps, panel, study, registry, before)
+    screened = steps.run(screen, panel, panel.layout.calendar, ScreenSettings.of(study))
     journal = Journal(before or State(identity=identity_of(study), layout=panel.layout))
-    night = RetrainContext(steps, study, rolled_study, registry, journal, sources.hashes, panel, checked)
+    night = RetrainContext(
+        steps, study, rolled_study, registry, journal, sources.hashes, panel, checked, screened
+    )
     champion = _accept_rows(night, options.accept)
     outcome = _continue(night, champion, options.refresh) if champion else _start_anew(night)
 
@@ -105,8 +110,9 @@ def _continue(night: RetrainContext, champion: PackagedModel, refresh: bool) -> 
 
 def _start_anew(night: RetrainContext) -> NightOutcome:
     """With no champion that applies to tonight's data, a new model goes live directly."""
-    name, model = train_in_full(night)
+    name, _ = train_in_full(night)
     decision = Decision(champion=name, promoted=True, reason=night.journal.go_live_directly(name))
+    model = load_version(night.steps, night.study, night.registry, night.journal.state, name)
     return NightOutcome(decision, night.checked.review.origin, night.checked, None, _issue(night, model))
 
 
@@ -181,7 +187,12 @@ def _challenge(
 def _issue(night: RetrainContext, model: PackagedModel, role: str = "") -> IssuedForecast:
     study, panel = night.study, night.panel
     return night.steps.submit(
-        issue.named(role), model, panel, panel.layout.calendar, study.split, study.user_models
+        issue.named(role, is_resident=True),
+        model,
+        panel,
+        panel.layout.calendar,
+        night.screened,
+        IssueSettings.of(study),
     )
 
 
@@ -225,14 +236,20 @@ def repeat(steps: StepRunner, study: Study, sources: Sources, registry: Registry
     """Go through an unchanged night's steps, for Prefect's UI to show them as Cached."""
     _, panel = _read(steps, study, sources, None if state.inferred else state)
     model = load_version(steps, study, registry, state, state.champion)
-    steps.submit(issue, model, panel, panel.layout.calendar, study.split, study.user_models).wait()
+    screened = steps.run(screen, panel, panel.layout.calendar, ScreenSettings.of(study))
+    steps.submit(
+        issue.named(is_resident=True), model, panel, panel.layout.calendar, screened, IssueSettings.of(study)
+    ).wait()
 
 
 def load_version(
     steps: StepRunner, study: Study, registry: Registry, state: State, name: str
 ) -> PackagedModel:
     return steps.submit(
-        load.named(name), _stored(registry, name), state.factors_for(name), study.user_models
+        load.named(name, is_resident=True),
+        _stored(registry, name),
+        state.factors_for(name),
+        study.user_models,
     ).wait()
 
 

@@ -3,6 +3,7 @@
 from nightcast.flows.retrain import load_version, publish_night, read_state
 from nightcast.nightly.journal import Journal
 from nightcast.runtime.inline import InlineRunner
+from nightcast.schemas.plan import IssueSettings, ScreenSettings
 from nightcast.schemas.reading import DataProfile
 from nightcast.schemas.registry import Decision
 from nightcast.schemas.study import Study
@@ -11,6 +12,7 @@ from nightcast.store.runs import StudyFolder
 from nightcast.tasks.issue import issue
 from nightcast.tasks.nightly.record import NightOutcome
 from nightcast.tasks.outputs import NightState
+from nightcast.tasks.screen import screen
 
 
 def roll_back(study: Study, folder: StudyFolder, to: str | None = None) -> NightResult:
@@ -24,7 +26,8 @@ def roll_back(study: Study, folder: StudyFolder, to: str | None = None) -> Night
         rows = NightState.of(last_night.folder / "state")
 
         model = load_version(steps, study, registry, state, state.champion)
-        live = steps.run(issue, model, rows, state.layout.calendar, user_models=study.user_models)
+        screened = steps.run(screen, rows, state.layout.calendar, ScreenSettings.of(study))
+        live = steps.run(issue, model, rows, state.layout.calendar, screened, IssueSettings.of(study))
         outcome = NightOutcome(
             Decision(champion=state.champion, reason=reason), state.origin, rows, rows, live
         )

@@ -1,20 +1,33 @@
 """The `run` flow, and the parts of it that other flows use too.
 
-ingest → index → validate → split → cut → scale → window → train → forecast → select → evaluate → issue → publish
+ingest → index → validate → screen → split → cut → special days → scale → window → train → forecast
+→ select → evaluate → package → issue → publish
 """
 
+import functools
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from nightcast.evaluation.selection import Field
+from nightcast.models.contract import Reads
+from nightcast.models.defaults import unavailable_models
 from nightcast.models.kinds import authorise, build_model
 from nightcast.runtime.runner import StepRunner
 from nightcast.schemas.data import DataSpec
 from nightcast.schemas.layout import Layout
 from nightcast.schemas.models import ModelSpec
-from nightcast.schemas.plan import PeriodName, Plan, PlanSettings, Problem
-from nightcast.schemas.study import ScalerKind, Study
+from nightcast.schemas.plan import (
+    IssueSettings,
+    PeriodName,
+    Plan,
+    PlanSettings,
+    Problem,
+    ScreenSettings,
+    Stage,
+)
+from nightcast.schemas.study import ScalerKind, Scaling, Study
 from nightcast.store.sources import Sources
 from nightcast.tasks.cut import cut
 from nightcast.tasks.evaluate import evaluate
@@ -28,15 +41,21 @@ from nightcast.tasks.outputs import (
     FittedModel,
     Forecasts,
     History,
+    LearnedDays,
     OriginSet,
     PackagedModel,
     Panel,
+    ScaledHistory,
+    Screened,
+    WindowList,
 )
 from nightcast.tasks.package import package
 from nightcast.tasks.publish import Publication, draw_report, record_publishing_time, write_files
 from nightcast.tasks.recent_rows import keep_recent
 from nightcast.tasks.scale import scale
+from nightcast.tasks.screen import screen
 from nightcast.tasks.select import select
+from nightcast.tasks.special_days import special_days
 from nightcast.tasks.split import split
 from nightcast.tasks.train import train
 from nightcast.tasks.validate import validate
@@ -44,6 +63,7 @@ from nightcast.tasks.window import window
 
 Specs = Mapping[str, ModelSpec]
 Fits = Mapping[str, FittedModel]
+ForecastsByPeriod = dict[PeriodName, dict[str, Forecasts]]
 
 
 @dataclass(frozen=True)
@@ -55,16 +75,24 @@ class Trained:
 
 def run(steps: StepRunner, study: Study, sources: Sources) -> Publication:
     panel = read_panel(steps, sources, study.data)
+    screened = steps.run(screen, panel, panel.layout.calendar, ScreenSettings.of(study))
     plan = make_plan(steps, panel, study)
-    trained = train_and_evaluate(steps, panel, plan, study)
-    ahead = steps.submit(issue, trained.model, panel, panel.layout.calendar, study.split, study.user_models)
+    trained = train_and_evaluate(steps, panel, screened, plan, study)
+    ahead = steps.submit(
+        issue.named(is_resident=True),
+        trained.model,
+        panel,
+        panel.layout.calendar,
+        screened,
+        IssueSettings.of(study),
+    )
     recent = steps.run(keep_recent, trained.history, trained.model)
     return Publication(
         files={".": trained.evaluation.folder, "model": trained.model.folder, "history": recent.folder},
         profile=panel.profile,
         data=sources.hashes,
         notes=plan.notes,
-        plan=plan.model_dump(exclude={"notes"}),
+        plan=plan.as_published(),
         forecast=ahead,
         history=trained.history,
     )
@@ -77,64 +105,102 @@ def read_panel(steps: StepRunner, sources: Sources, data: DataSpec, layout: Layo
 
 
 def make_plan(steps: StepRunner, panel: Panel, study: Study) -> Plan:
-    plan = steps.run(split, panel, PlanSettings.of(study)).plan
-    models = {name: authorise(spec, name, study.user_models) for name, spec in plan.models.items()}
-    return plan.model_copy(update={"models": models})
+    steps.unavailable = unavailable_models(study)
+    plan = steps.run(split, panel, PlanSettings.of(study, steps.unavailable)).plan
+    for stage in plan.stages.values():
+        stage.models.update(
+            {name: authorise(spec, name, study.user_models) for name, spec in stage.models.items()}
+        )
+    return plan
 
 
-def train_and_evaluate(steps: StepRunner, panel: Panel, plan: Plan, study: Study) -> Trained:
-    history = {name: cut_after(steps, panel, plan, name) for name in plan.periods}
+def train_and_evaluate(
+    steps: StepRunner, panel: Panel, screened: Screened, plan: Plan, study: Study
+) -> Trained:
+    history = {
+        name: steps.run(cut.named(name), panel, plan.train.first, period.last, screened)
+        for name, period in plan.periods.items()
+    }
     origins = {name: origins_in(steps, history[name], plan, name) for name in plan.periods}
 
-    def refit(fits: Fits, upto: PeriodName, stage: str) -> dict[str, FittedModel]:
-        learners = {
-            name: plan.models[name] for name in fits if study.refit and build_model(plan.models[name]).learns
-        }
-        return fit_models(steps, history[upto], learners, plan.problem, study.scaler, stage, parents=fits)
+    def refit(fits: Fits, upto: PeriodName, label: str, names: Iterable[str]) -> dict[str, FittedModel]:
+        stage = plan.stages[upto]
+        if not study.refit:
+            return {name: fits[name] for name in names}
+        return fit_models(
+            steps,
+            history[upto],
+            {name: stage.models[name] for name in names},
+            stage.problem,
+            study.scaler,
+            label,
+            fits,
+        )
 
     # Fit to the training rows and forecast the validation period; fit to both and forecast the test period.
-    first = fit_models(steps, history["train"], plan.models, plan.problem, study.scaler)
-    second, validating = first, {}
+    start = plan.stages["train"]
+    first = second = fit_models(steps, history["train"], start.models, start.problem, study.scaler)
+    validating = {}
     if plan.validation:
-        validating = forecast_each(steps, plan.models, first, history["validation"], origins, "validation")
-        second = first | refit(first, "validation", "test")
-    testing = forecast_each(steps, plan.models, second, history["test"], origins, "test", "train")
+        validating = forecast_each(steps, start.models, first, history["validation"], origins, "validation")
+        second = refit(first, "validation", "test", plan.tested.models)
+    testing = forecast_each(steps, plan.tested.models, second, history["test"], origins, "test", "train")
     validated, tested = steps.collect_successful(validating), steps.collect_successful(testing)
+    validated, tested = (
+        {name: each for name, each in own.items() if name not in steps.failures}
+        for own in (validated, tested)
+    )
 
-    names = [name for name in plan.models if name not in steps.failures]
-    needs_future_inputs = [
-        name for name in names if study.data.known and build_model(plan.models[name]).needs_future_inputs
-    ]
-    selected = steps.run(
-        select, names, needs_future_inputs, study.metric, plan.ensemble, origins.get("validation"), validated
+    # Select before the test period, for the verdict; and on all the evidence, for the forecast.
+    before_test: ForecastsByPeriod = {"validation": validated} if plan.validation else {}
+    field = _field(plan, plan.tested, study, steps.failures)
+    claim = steps.run(
+        select.named("validation"), field, {name: origins[name] for name in before_test}, before_test
+    )
+    choice = steps.run(
+        select, _field(plan, plan.final, study, steps.failures), origins, before_test | {"test": tested}
     )
 
     # Fit the selected models to all rows, while every model is scored.
-    selection = selected.selection
-    members = {name: second[name] for name in selection.members}
-    refitting = refit(members, "test", "final")
-    fits = {name: list(dict.fromkeys([first[name], second[name]])) for name in names}
-    forecasts: dict[PeriodName, dict[str, Forecasts]] = {
-        "train": tested,
-        "validation": validated,
-        "test": tested,
-    }
-    evaluation = steps.submit(evaluate, selected, study.metric, fits, origins, forecasts)
-    members |= steps.collect_successful(refitting)
-
-    choices = selection.candidates[selection.selected], selection.candidates[selection.without_known]
-    model = steps.run(package, *choices, members, history["test"], panel.layout, plan.problem, plan.lookback)
+    refitting = refit(second, "test", "final", choice.selection.members)
+    fits = {name: list(dict.fromkeys(filter(None, [first.get(name), second[name]]))) for name in tested}
+    evaluation = steps.submit(
+        evaluate, field, claim, choice, fits, origins, before_test | {"train": tested, "test": tested}
+    )
+    members = {name: second[name] for name in refitting if name in second} | steps.collect_successful(
+        refitting
+    )
+    final = plan.final
+    model = steps.run(
+        package,
+        *choice.selection.choices,
+        members,
+        history["test"],
+        panel.layout,
+        final.problem,
+        final.lookback,
+    )
     return Trained(evaluation, model, history["test"])
 
 
-def cut_after(steps: StepRunner, panel: Panel, plan: Plan, period: PeriodName) -> History:
-    return steps.run(cut.named(period), panel, plan.train.first, plan.periods[period].last)
+def _field(plan: Plan, stage: Stage, study: Study, failures: Mapping[str, str]) -> Field:
+    priors = {name: weight for name, weight in stage.priors.items() if name not in failures}
+    needs = [
+        name for name in priors if study.data.known and build_model(stage.models[name]).needs_future_inputs
+    ]
+    return Field(
+        priors=priors,
+        needs_future_inputs=needs,
+        ensemble=plan.ensemble,
+        problem=stage.problem,
+        keeps_first=not plan.validation,
+    )
 
 
 def origins_in(steps: StepRunner, history: History, plan: Plan, period: PeriodName) -> OriginSet:
-    stride = {"train": plan.problem.horizon, "validation": 1, "test": plan.stride}[period]
+    stage = plan.stages["train"] if period == "validation" else plan.tested
     return steps.run(
-        pick_origins.named(period), history, plan.periods[period], period, plan.problem, plan.lookback, stride
+        pick_origins.named(period), history, plan.origins[period], period, stage.problem, stage.lookback
     )
 
 
@@ -144,36 +210,45 @@ def fit_models(
     specs: Specs,
     problem: Problem,
     scaler: ScalerKind,
-    stage: str = "",
+    label: str = "",
     parents: Fits | None = None,
 ) -> dict[str, FittedModel]:
-    """scale → window → train, for one cutoff. Every model's windows are checked before any model trains."""
+    """special days → scale → window → train, for one cutoff. Models that ask for the same data share it."""
+
+    @functools.cache
+    def days() -> LearnedDays:
+        return steps.run(special_days.named(label), history, problem)
+
+    @functools.cache
+    def scaled(kind: Scaling, cleaned: bool) -> ScaledHistory:
+        is_cleaned = cleaned and problem.inputs_version > 1
+        return steps.run(
+            scale.named(kind if cleaned else f"plain-{kind}", label),
+            history,
+            kind,
+            days() if is_cleaned else None,
+        )
+
+    @functools.cache
+    def windows(reads: Reads) -> WindowList | None:
+        if reads.sampling is None:
+            return None
+        call = window.named(f"{reads.sampling}-{reads.unbroken_steps}", label)
+        return steps.run(
+            call, scaled(reads.scaler, reads.cleaned), problem, reads.unbroken_steps, reads.sampling
+        )
+
     models = {name: build_model(spec) for name, spec in specs.items()}
     reads = {name: model.reads(problem, scaler) for name, model in models.items() if model.learns}
-    scaled = {
-        kind: steps.run(scale.named(kind, stage), history, kind)
-        for kind in sorted({each.scaler for each in reads.values()})
-    }
-    windows = {
-        each: steps.run(
-            window.named(f"{each.sampling}-{each.unbroken_steps}", stage),
-            scaled[each.scaler],
-            problem,
-            each.unbroken_steps,
-            each.sampling,
-        )
-        for each in dict.fromkeys(reads.values())
-    }
-    fits = {}
-    costs = {name: models[name].cost(history.count_rows()) for name in reads}
+    # Every model's windows are checked before any model trains.
+    data = {name: (scaled(each.scaler, each.cleaned), windows(each)) for name, each in reads.items()}
+    fits, costs = {}, {name: models[name].cost(history.count_rows()) for name in reads}
     for name in sorted(reads, key=costs.__getitem__, reverse=True):
-        parent = parents[name] if parents and models[name].can_warm_start else None
-        call = train.named(name, stage, cost=costs[name] / (3 if parent else 1))
-        fits[name] = steps.submit(
-            call, specs[name], problem, scaled[reads[name].scaler], windows[reads[name]], parent
-        )
+        parent = (parents or {}).get(name) if models[name].can_warm_start else None
+        call = train.named(name, label, cost=costs[name] / (3 if parent else 1))
+        fits[name] = steps.submit(call, specs[name], problem, *data[name], parent)
     return {
-        name: fits.get(name) or steps.run(train.named(name, stage), specs[name], problem) for name in specs
+        name: fits.get(name) or steps.run(train.named(name, label), specs[name], problem) for name in specs
     }
 
 
@@ -187,7 +262,13 @@ def forecast_each(
 ) -> dict[str, Forecasts]:
     wanted = {period: origins[period] for period in periods}
     return {
-        name: steps.submit(forecast.named(name, periods[0]), specs[name], fit, history, wanted)
+        name: steps.submit(
+            forecast.named(name, periods[0], is_resident=build_model(specs[name]).is_resident),
+            specs[name],
+            fit,
+            history,
+            wanted,
+        )
         for name, fit in fits.items()
     }
 

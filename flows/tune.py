@@ -6,14 +6,17 @@ from dataclasses import dataclass
 from nightcast.evaluation.members import MemberForecast
 from nightcast.evaluation.origins import Origins
 from nightcast.evaluation.scores import losses, mean_loss
-from nightcast.flows.run import cut_after, fit_models, forecast_each, make_plan, origins_in, read_panel
+from nightcast.flows.run import fit_models, forecast_each, make_plan, origins_in, read_panel
 from nightcast.models.search import Search, next_round, start_searches
 from nightcast.runtime.runner import StepRunner
 from nightcast.schemas.errors import InputError
-from nightcast.schemas.models import BASELINES
+from nightcast.schemas.models import AUTO, ModelSpec
+from nightcast.schemas.plan import ScreenSettings
 from nightcast.schemas.study import Metric, Study
 from nightcast.store.sources import Sources
+from nightcast.tasks.cut import cut
 from nightcast.tasks.outputs import Forecasts
+from nightcast.tasks.screen import screen
 
 
 @dataclass(frozen=True)
@@ -28,14 +31,19 @@ def tune(steps: StepRunner, study: Study, sources: Sources, seconds: float, most
     plan = make_plan(steps, panel, study)
     if not plan.validation:
         raise InputError("Tuning needs a validation period. Set split.validation, to 0.15 for instance.")
-    training, validation = cut_after(steps, panel, plan, "train"), cut_after(steps, panel, plan, "validation")
+    screened, stage = (
+        steps.run(screen, panel, panel.layout.calendar, ScreenSettings.of(study)),
+        plan.stages["train"],
+    )
+    training = steps.run(cut.named("train"), panel, plan.train.first, plan.train.last, screened)
+    validation = steps.run(cut.named("validation"), panel, plan.train.first, plan.validation.last, screened)
     origin_set = origins_in(steps, validation, plan, "validation")
     origins = Origins.load(origin_set.folder)
-    searches = start_searches(plan, longest_series=training.read(columns=["series"]).value_counts().max())
+    searches = start_searches(stage, longest_series=training.read(columns=["series"]).value_counts().max())
 
     while trials := next_round(searches, most_trials):
         specs = {trial: search.ask() for trial, search in trials.items()}
-        fits = fit_models(steps, training, specs, plan.problem, study.scaler)
+        fits = fit_models(steps, training, specs, stage.problem, study.scaler)
         forecasting = forecast_each(steps, specs, fits, validation, {"validation": origin_set}, "validation")
         forecasts = steps.collect_successful(forecasting)
         for trial, search in trials.items():
@@ -43,13 +51,9 @@ def tune(steps: StepRunner, study: Study, sources: Sources, seconds: float, most
         if time.monotonic() > deadline:
             break
 
-    models = {
-        name: spec
-        for name, spec in plan.models.items()
-        if name not in BASELINES or name in (study.models or {})
-    }
-    models |= {name: search.best[0] for name, search in searches.items()}
-    return Tuned(study.model_copy(update={"models": models, "ensemble": plan.ensemble}), searches)
+    listed = study.models or {AUTO: ModelSpec(kind=AUTO)}
+    models = listed | {name: search.best[0] for name, search in searches.items()}
+    return Tuned(study.model_copy(update={"models": models}), searches)
 
 
 def _score(origins: Origins, forecasts: Forecasts, metric: Metric) -> float:

@@ -8,6 +8,7 @@ from nightcast.models.contract import (
     Reads,
     TrainingSet,
     WarmStarting,
+    Workload,
 )
 from nightcast.models.forecast import LEVELS, Forecast
 from nightcast.models.windows import Windows
@@ -25,4 +26,5 @@ __all__ = [
     "TrainingSet",
     "WarmStarting",
     "Windows",
+    "Workload",
 ]

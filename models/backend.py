@@ -1,10 +1,13 @@
-"""How Keras is first imported. This module imports neither it nor TensorFlow."""
+"""How Keras and TensorFlow are first imported. This module imports neither."""
 
 import os
+import random
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+
+from nightcast.models import worker
 
 
 @contextmanager
@@ -12,9 +15,20 @@ def importing_keras() -> Iterator[None]:
     """Within this, a first import of Keras takes TensorFlow whatever keras.json says, and prints nothing."""
     with ExitStack() as stack:
         if "keras" not in sys.modules:
+            stack.callback(random.setstate, random.getstate())  # its libraries draw numbers as they load
             stack.enter_context(environment_variable("KERAS_BACKEND", "tensorflow"))
             if not os.environ.get("NIGHTCAST_DEBUG"):
                 stack.enter_context(_standard_error_discarded())
+        yield
+
+
+@contextmanager
+def importing_tensorflow() -> Iterator[None]:
+    """TensorFlow loads Keras if it can, which doubles the wait. In a worker, Keras waits until it is needed."""
+    with importing_keras(), ExitStack() as stack:
+        if worker.owns_process and "keras" not in sys.modules:
+            sys.modules["keras"] = None  # type: ignore[assignment]
+            stack.callback(sys.modules.pop, "keras")
         yield
 
 

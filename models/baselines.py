@@ -2,23 +2,35 @@
 
 import numpy as np
 
-from nightcast.models.contract import LocalModel
+from nightcast.models.contract import LocalModel, Workload
 from nightcast.models.forecast import Forecast
 from nightcast.models.windows import Windows
 from nightcast.schemas.plan import Problem
 
 
-class Naive(LocalModel):
+class _Baseline(LocalModel):
+    @property
+    def is_screened(self) -> bool:
+        return False
+
+
+class Naive(_Baseline):
     def choose_lookback(self, problem: Problem, default: int) -> int:
         return 1
+
+    def prior_weight(self, problem: Problem, workload: Workload) -> float:
+        return 0.0
 
     def forecast(self, windows: Windows) -> Forecast:
         return Forecast(naive(windows.history, windows.horizon))
 
 
-class SeasonalNaive(LocalModel):
+class SeasonalNaive(_Baseline):
     def choose_lookback(self, problem: Problem, default: int) -> int:
         return 4 * problem.season
+
+    def prior_weight(self, problem: Problem, workload: Workload) -> float:
+        return 0.1
 
     def forecast(self, windows: Windows) -> Forecast:
         return Forecast(seasonal_naive(windows.history, windows.horizon, windows.problem.season))

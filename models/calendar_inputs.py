@@ -1,16 +1,15 @@
 """Inputs that follow from the local clock."""
 
-import holidays
 import numpy as np
 import pandas as pd
 
-from nightcast.schemas.errors import InputError
+from nightcast.models.calendar.days import days_contained, event_days, holiday_days, years_of
 from nightcast.schemas.plan import Problem
 
 
 def calendar_inputs(time: pd.Series, rows: np.ndarray, problem: Problem) -> np.ndarray:
-    """[*rows.shape, inputs]: each cycle's position, as waves and as a ramp, and public holidays."""
-    if not problem.cycles and not problem.holidays:
+    """[*rows.shape, inputs]: each cycle's position, as waves and as a ramp, then holidays and events."""
+    if not (problem.cycles or problem.holidays or problem.events):
         return np.empty((*rows.shape, 0), np.float32)
     # Windows overlap, so most rows recur.
     where, distinct = pd.factorize(rows.ravel())
@@ -25,27 +24,19 @@ def calendar_inputs(time: pd.Series, rows: np.ndarray, problem: Problem) -> np.n
     if "year" in problem.cycles:
         year = (clock.day_of_year.to_numpy() - 1) / 365.25
         inputs += [*_waves(year, 1), 2 * year - 1]
+    # The first input recipe looked only at a step's own date.
+    first, end = days_contained(
+        clock.to_numpy(), (problem.step_days or 1) if problem.inputs_version > 1 else 1
+    )
+    named = list(event_days(problem.events).values())
     if problem.holidays:
-        years = range(clock.year.min() - 1, clock.year.max() + 2)
-        dates = pd.DatetimeIndex(list(public_holidays(problem.holidays, years)))
-        inputs += [(clock.normalize() + pd.Timedelta(days=days)).isin(dates) for days in (-1, 0, 1)]
+        each = holiday_days(problem.holidays, years_of(first.min(), end.max())).values()
+        named.insert(0, np.unique(np.concatenate([*each, np.empty(0, int)])))
+    for days in named:
+        inputs += [
+            np.searchsorted(days, end + shift) - np.searchsorted(days, first + shift) for shift in (-1, 0, 1)
+        ]
     return np.stack(inputs, axis=1).astype(np.float32)[where].reshape(*rows.shape, -1)
-
-
-def public_holidays(place: str, years: range) -> holidays.HolidayBase:
-    country, _, region = place.strip().partition("-")
-    try:
-        calendar = holidays.country_holidays(country.upper())
-        # Most regions have a code in capitals, but some have a name, such as Augsburg.
-        spellings = {
-            name.casefold(): name for name in (*calendar.subdivisions, *calendar.subdivisions_aliases)
-        }
-        region = spellings.get(region.casefold(), region.upper())
-        return holidays.country_holidays(country.upper(), subdiv=region or None, years=years)
-    except NotImplementedError:
-        raise InputError(
-            f'holidays: "{place}" is not known. Give an ISO 3166 code, such as "US", "DE" or "AU-VIC".'
-        ) from None
 
 
 def _waves(position: np.ndarray, harmonics: int) -> list[np.ndarray]:

@@ -15,7 +15,7 @@ from nightcast.models.forecast import Forecast
 from nightcast.models.windows import Windows
 from nightcast.schemas.base import Document, Settings
 from nightcast.schemas.plan import Problem
-from nightcast.schemas.study import MAX_LOOKBACK, ScalerKind
+from nightcast.schemas.study import MAX_LOOKBACK, ScalerKind, Scaling
 
 if TYPE_CHECKING:
     from optuna import Trial
@@ -43,9 +43,23 @@ class FitSummary(Document):
 class Reads:
     """The training data that a model asks for. Models that ask alike share its preparation."""
 
-    scaler: ScalerKind = "standard"  # fitted to each series, and undone on the forecasts
+    scaler: Scaling = "standard"  # fitted to each series, and undone on the forecasts
     unbroken_steps: int = 1  # the fewest that a window must end in
-    sampling: Sampling = "auto"
+    sampling: Sampling | None = "auto"  # None: no training windows, but one at the end of each series
+    # With suspect values hidden, special days taken out, and inputs held near their training range.
+    cleaned: bool = True
+
+
+@dataclass(frozen=True)
+class Workload:
+    """How much data there is at one cutoff."""
+
+    series: int
+    targets: int
+    inputs: int  # past and known
+    typical_length: int
+    training_windows: int
+    test_origins: int  # counting each series'; 0 where the study lets them be sampled
 
 
 @dataclass(frozen=True)
@@ -102,6 +116,8 @@ class Estimator(Settings):
 
     # Modules that take seconds to import, so that a worker can start on them early.
     slow_imports: ClassVar[tuple[str, ...]] = ()
+    # A large model that fills every core by itself stays in one worker, so that it is loaded once.
+    is_resident: ClassVar[bool] = False
 
     @property
     def learns(self) -> bool:
@@ -134,6 +150,11 @@ class Model(Estimator, ABC):
         return self.use_known
 
     @property
+    def is_screened(self) -> bool:
+        """Whether suspect values are hidden from it, if it learns nothing. One that learns says so in `reads`."""
+        return True
+
+    @property
     def steps_read(self) -> int:
         assert self.lookback is not None, "the split step gives every model a lookback"
         return self.lookback
@@ -143,6 +164,24 @@ class Model(Estimator, ABC):
 
     def reads(self, problem: Problem, study_scaler: ScalerKind) -> Reads:
         return Reads(unbroken_steps=min(self.steps_read, max(problem.season, 3)))
+
+    def within_budget(self, problem: Problem, workload: Workload) -> dict[str, Any]:
+        """Settings to change so that this much data takes no longer than the effort allows."""
+        return {}
+
+    def affordable_origins(self, problem: Problem, workload: Workload) -> int | None:
+        """The most that it should forecast from in one period of a backtest, if forecasting is its main cost."""
+        return None
+
+    def prior_weight(self, problem: Problem, workload: Workload) -> float:
+        """Its share of an ensemble before any evidence, where the calendar model has 1."""
+        return 0.6 * workload.training_windows / (workload.training_windows + 1000)
+
+    def prepare(self) -> None:
+        """Fetch what it needs before any worker does. A `TrainingError` leaves it out of this run."""
+
+    def keep_shared_files(self, folder: Path) -> None:
+        """Store, once for all versions, the large files that a live model cannot do without."""
 
     def cost(self, rows: int) -> float:
         """A rough count of a fit's operations, so that the longest fits start first."""
@@ -163,6 +202,9 @@ class LocalModel(Model, Forecaster):
     @property
     def needs_future_inputs(self) -> bool:
         return False
+
+    def prior_weight(self, problem: Problem, workload: Workload) -> float:
+        return 0.4
 
     def fit(self, training: TrainingSet) -> Forecaster:
         return self

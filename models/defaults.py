@@ -7,30 +7,72 @@ import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
-from nightcast.models.calendar_inputs import public_holidays
-from nightcast.models.contract import Estimator
+from nightcast.models.calendar.days import public_holidays
+from nightcast.models.contract import Estimator, Workload
 from nightcast.models.kinds import build_classifier, build_model
 from nightcast.schemas.calendar import Calendar
-from nightcast.schemas.errors import InputError
-from nightcast.schemas.models import AUTO, BASELINES, MAJORITY, Effort, ModelSpec
+from nightcast.schemas.errors import InputError, TrainingError
+from nightcast.schemas.models import AUTO, BASELINES, MAJORITY, STANDBY, Effort, ModelSpec
 from nightcast.schemas.panel import columns
-from nightcast.schemas.plan import Cycle, PlanSettings, Problem
+from nightcast.schemas.plan import INPUTS_VERSION, Cycle, PlanSettings, Problem, Stage, step_days_of
 from nightcast.schemas.study import Study
 
 LONGEST_LOOKBACK = 1024
 LONGEST_SEASON = 1500
 # The models of `auto`, and the training windows that each needs before it is worth a try.
-WINDOWS_NEEDED = {"ridge": 24, "trees": 300, "mlp": 500, "gru": 500, "smoothing": 0}
+WINDOWS_NEEDED = {"pretrained": 0, "calendar": 0, "ridge": 24, "trees": 300}
 CLASSIFIERS = ("logistic", "trees", "mlp")
-SLOW = ("mlp", "gru")  # left out at `effort: low`
+SLOW = ("mlp", "pretrained")  # left out at `effort: low`
 CYCLE_DAYS: dict[Cycle, float] = {"day": 1, "week": 7, "year": 365.25}
+
+
+def settle_stage(
+    history: pd.DataFrame,
+    calendar: Calendar,
+    settings: PlanSettings,
+    horizon: int,
+    labels: list[str],
+    test_origins: int,
+) -> tuple[Stage, int | None]:
+    """From the observed rows up to one cutoff. Also gives the most origins that its models can afford."""
+    problem = settle_problem(history, calendar, settings, horizon)
+    lookback, lengths = settle_lookback(history, problem, settings.lookback), _lengths(history)
+    origins = (lengths - horizon - min(lookback, max(problem.season, 3))).clip(lower=0)
+    targets, inputs = len(columns(labels, "target")), len(columns(labels, "past", "known"))
+    workload = Workload(
+        len(lengths), targets, inputs, int(lengths.median()), int(origins.sum()) * targets, test_origins
+    )
+
+    defaults = default_models(problem.effort, workload.training_windows)
+    if columns(labels, "known"):
+        defaults |= {
+            name: ModelSpec.model_validate({"kind": kind, "use_known": False})
+            for name, kind in STANDBY.items()
+            if kind in defaults
+        }
+    listed = _spell_out_auto(settings.models, defaults)
+    listed |= {name: ModelSpec(kind=name) for name in BASELINES if name not in listed}
+    specs = {}
+    for name in (name for name in listed if name not in settings.unavailable):
+        try:
+            specs[name] = _settle(
+                listed[name], problem, workload, lookback, settings.seed, int(lengths.max())
+            )
+        except InputError as error:
+            raise InputError(f'Model "{name}": {error}') from None
+    models = {name: build_model(spec) for name, spec in specs.items()}
+    priors = {name: float(f"{model.prior_weight(problem, workload):.1g}") for name, model in models.items()}
+    limits = [
+        most for model in models.values() if (most := model.affordable_origins(problem, workload)) is not None
+    ]
+    return Stage(problem=problem, lookback=lookback, models=specs, priors=priors), min(limits, default=None)
 
 
 def settle_problem(
     history: pd.DataFrame, calendar: Calendar, settings: PlanSettings, horizon: int
 ) -> Problem:
     longest = int(_lengths(history).max())
-    seasons = [season for season in calendar.seasons if season < longest]
+    seasons = [season for season in calendar.seasons if season <= longest]
     if calendar.unit == "row":
         seasons = [_repeats_every(history)]
     season = settings.season or (seasons[0] if seasons else 1)
@@ -45,16 +87,21 @@ def settle_problem(
             for c, days in CYCLE_DAYS.items()
             if 2 * calendar.step_length <= days * day <= (last - first) / 1.8
         ]
+    for key in ("holidays", "events"):
+        if getattr(settings, key) and calendar.unit == "row":
+            raise InputError(f"{key}: the table runs in row order, so it has no dates. Remove the setting.")
     if settings.holidays:
-        if calendar.unit == "row":
-            raise InputError("holidays: the table runs in row order, so it has no dates. Remove the setting.")
         public_holidays(settings.holidays, range(0))
     return Problem(
         horizon=horizon,
         season=season,
         long_season=next((other for other in seasons if other > season and other % season == 0), 0),
         cycles=tuple(cycles),
+        step_days=step_days_of(calendar),
         holidays=settings.holidays,
+        events=settings.events,
+        bounds=settings.bounds,
+        inputs_version=INPUTS_VERSION,
         max_gap=settings.max_gap,
         metric=settings.metric,
         effort=settings.effort,
@@ -71,32 +118,6 @@ def settle_lookback(history: pd.DataFrame, problem: Problem, given: int | None) 
     room = min(max(lengths.median() * 2 // 3, 8), lengths.max() - problem.horizon)
     lookback = max(int(min(math.ceil(wanted / season) * season, room)), 2)
     return lookback // season * season if lookback >= 2 * season else lookback
-
-
-def settle_models(
-    history: pd.DataFrame,
-    problem: Problem,
-    lookback: int,
-    settings: PlanSettings,
-    has_known: bool,
-    validates: bool,
-) -> dict[str, ModelSpec]:
-    """Every model of the study, `auto` spelled out and the baselines added, each with its lookback and seed."""
-    lengths = _lengths(history)
-    origins = (lengths - problem.horizon - min(lookback, max(problem.season, 3))).clip(lower=0)
-    windows = origins.sum() * len(columns(history.columns, "target"))
-    defaults = default_models(problem.effort, windows)
-    if has_known and validates and "ridge" in defaults:
-        defaults["ridge_past_only"] = ModelSpec.model_validate({"kind": "ridge", "use_known": False})
-    models = _spell_out_auto(settings.models, defaults)
-    models |= {name: ModelSpec(kind=name) for name in BASELINES if name not in models}
-    settled = {}
-    for name, spec in models.items():
-        try:
-            settled[name] = _settle(spec, problem, lookback, settings.seed, int(lengths.max()))
-        except InputError as error:
-            raise InputError(f'Model "{name}": {error}') from None
-    return settled
 
 
 def default_models(effort: Effort, windows: float = math.inf) -> dict[str, ModelSpec]:
@@ -124,6 +145,17 @@ def likely_learners(study: Study) -> list[Estimator]:
     return learners
 
 
+def unavailable_models(study: Study) -> dict[str, str]:
+    """Those that cannot run on this machine today, and why."""
+    found = {}
+    for name, spec in likely_models(study).items():
+        try:
+            build_model(spec).prepare()
+        except TrainingError as error:
+            found[name] = str(error)
+    return found
+
+
 def uses_auto(models: dict[str, ModelSpec] | None) -> bool:
     return models is None or any(spec.kind == AUTO for spec in models.values())
 
@@ -143,18 +175,22 @@ def _spell_out_auto(
     return models
 
 
-def _settle(spec: ModelSpec, problem: Problem, lookback: int, seed: int, longest_series: int) -> ModelSpec:
+def _settle(
+    spec: ModelSpec, problem: Problem, workload: Workload, lookback: int, seed: int, longest_series: int
+) -> ModelSpec:
     model = build_model(spec)
     lookback = model.choose_lookback(problem, lookback)
+    spec = spec.with_settings(**{"lookback": lookback} | model.within_budget(problem, workload))
     if not model.learns:
-        return spec.with_settings(lookback=lookback)
-    if longest_series < lookback + problem.horizon:
+        return spec
+    model = build_model(spec)
+    if model.reads(problem, "none").sampling and longest_series < lookback + problem.horizon:
         raise InputError(
             f"too few rows. A lookback of {lookback:,} and a horizon of {problem.horizon:,} need "
             f"{lookback + problem.horizon:,} training rows in a series, and the longest has {longest_series:,}. "
             "Lower lookback, give more rows, or shorten the validation and test periods."
         )
-    return spec.with_settings(lookback=lookback, seed=seed if model.seed is None else model.seed)
+    return spec.with_settings(seed=seed if model.seed is None else model.seed)
 
 
 def _lengths(history: pd.DataFrame) -> pd.Series:

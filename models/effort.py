@@ -12,12 +12,14 @@ class Budget:
     tree_rounds: int
     network_batches: int
     validation_values: int  # forecasts made to compare models
+    calendar_steps: int  # that the calendar model reads for one period of a backtest
+    patches: int  # that the pretrained model reads for one period of a backtest
 
 
 BUDGETS: dict[Effort, Budget] = {
-    "low": Budget(12_000, 60_000, 100, 400, 60_000),
-    "medium": Budget(24_000, 150_000, 200, 1500, 120_000),
-    "high": Budget(150_000, 1_000_000, 1000, 6000, 1_000_000),
+    "low": Budget(12_000, 60_000, 100, 400, 60_000, 300_000, 3_000),
+    "medium": Budget(24_000, 150_000, 200, 1500, 120_000, 1_000_000, 7_000),
+    "high": Budget(150_000, 1_000_000, 1000, 6000, 1_000_000, 10_000_000, 100_000),
 }
 
 # The most numbers that the inputs of one fit may hold, whatever the horizon and the count of columns.

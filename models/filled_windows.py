@@ -33,9 +33,8 @@ class FilledWindows(Windows):
 
     @classmethod
     def of(cls, windows: Windows, model: Model) -> Self:
-        return cls(
-            windows.grid, windows.problem, windows.lookback, windows.offsets, windows.targets, model.use_known
-        )
+        fields = windows.grid, windows.problem, windows.lookback, windows.offsets, windows.targets
+        return cls(*fields, use_known=model.use_known)
 
     @cached_property
     def depth(self) -> np.ndarray:

@@ -11,7 +11,7 @@ from nightcast.models import records
 from nightcast.models.contract import TrainingSet, WarmStarting
 from nightcast.models.grid import Grid
 from nightcast.models.kinds import build_model
-from nightcast.models.predictor import Predictor
+from nightcast.models.predictor import Predictor, scaled_grid
 from nightcast.models.records import FitRecord
 from nightcast.models.scaler import Scaler
 from nightcast.models.windows import Windows
@@ -26,12 +26,12 @@ def fit_predictor(
     problem: Problem,
     scaled: pd.DataFrame,
     scaler: Scaler,
-    listed: pd.DataFrame,
+    listed: pd.DataFrame | None,
     parent: Path | None,
 ) -> Predictor:
     """`listed` has the offset and the split of each training window, and `parent` an earlier fit."""
     model, started = build_model(spec), time.perf_counter()
-    training = _training_set(Grid.of(scaled, problem.max_gap), listed, problem, model.steps_read)
+    training = _training_set(scaled_grid(scaled, scaler, problem), listed, problem, model.steps_read)
     inputs = columns(scaled.columns, "target", "past", "known", "static")
     before = FitRecord.read(parent / records.FILE) if parent else None
     is_alike = before and (before.spec.model_dump(), before.problem, before.inputs) == (
@@ -53,7 +53,7 @@ def fit_predictor(
         facts=forecaster.summary(),
         seconds=time.perf_counter() - started,
         inputs=inputs,
-        windows=len(listed),
+        windows=0 if listed is None else len(listed),
         cutoff=int(scaled["step"].max()),
         warm=isinstance(earlier, WarmStarting),
     )
@@ -67,7 +67,11 @@ def unfitted_predictor(spec: ModelSpec, problem: Problem, folder: Path) -> Predi
     return Predictor(record, model, forecaster, None)
 
 
-def _training_set(grid: Grid, listed: pd.DataFrame, problem: Problem, lookback: int) -> TrainingSet:
+def _training_set(grid: Grid, listed: pd.DataFrame | None, problem: Problem, lookback: int) -> TrainingSet:
+    if listed is None:
+        ends = Windows.at(grid, grid.starts[1:] - 1, problem, lookback)
+        return TrainingSet(ends, ends.only(np.zeros(len(ends), bool)), ends)
+
     def windows(rows: np.ndarray | slice) -> Windows:
         return Windows.at(grid, listed["offset"].to_numpy()[rows], problem, lookback)
 

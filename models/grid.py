@@ -9,6 +9,8 @@ import pandas as pd
 
 from nightcast.schemas.panel import Role, columns
 
+LEVEL_STEPS = 3
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -16,14 +18,16 @@ class Grid:
 
     starts: np.ndarray  # [S + 1] each series' first row, then R
     observed: np.ndarray  # [R, targets] NaN where nothing was observed
-    values: np.ndarray  # [R, targets] the same with short gaps filled, to be used as inputs only
+    values: np.ndarray  # [R, targets] the same with gaps filled, to be used as inputs only
     past: np.ndarray  # [R, P] short gaps filled, NaN in long ones
     known: np.ndarray  # [R, K] likewise
     static: np.ndarray  # [S, C]
     time: pd.Series  # [R]
+    steps: np.ndarray  # [R]
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, max_gap: int) -> Self:
+    def of(cls, frame: pd.DataFrame, max_gap: int, season: int | None = None) -> Self:
+        """With a `season`, every gap in a target is filled, by the season. Without, only short ones, flat."""
         starts = series_starts(frame)
 
         def block(role: Role) -> np.ndarray:
@@ -33,11 +37,14 @@ class Grid:
         return cls(
             starts=starts,
             observed=observed,
-            values=fill_forward(observed, starts, max_gap),
+            values=fill_by_season(observed, starts, season)
+            if season
+            else fill_forward(observed, starts, max_gap),
             past=fill_forward(block("past").astype(np.float32, copy=False), starts, max_gap),
             known=fill_forward(block("known").astype(np.float32, copy=False), starts, max_gap),
             static=frame[columns(frame.columns, "static")].iloc[starts[:-1]].to_numpy(np.float32),
             time=frame["time"],
+            steps=frame["step"].to_numpy(),
         )
 
     @property
@@ -103,3 +110,33 @@ def row_ranges(firsts: np.ndarray, lasts: np.ndarray) -> np.ndarray:
     """Every row from each first to its last, in one array."""
     lengths = lasts - firsts + 1
     return np.arange(lengths.sum()) + np.repeat(firsts - (lengths.cumsum() - lengths), lengths)
+
+
+def fill_by_season(values: np.ndarray, starts: np.ndarray, season: int) -> np.ndarray:
+    """Fill each gap from earlier rows alone: the last season, at the level just before the gap."""
+    if not (missing := np.isnan(values)).any():
+        return values
+    filled = fill_forward(values, starts, len(values)).copy()
+    rows, targets = np.nonzero(missing & ~np.isnan(filled))
+    last_seen = np.maximum.accumulate(np.where(missing, 0, np.arange(len(values))[:, None]), axis=0)[
+        rows, targets
+    ]
+    has_season = (
+        last_seen - season - LEVEL_STEPS + 1 >= starts[np.searchsorted(starts, rows, side="right") - 1]
+    )
+    rows, targets, last_seen = rows[has_season], targets[has_season], last_seen[has_season]
+    in_phase = rows - np.ceil((rows - last_seen) / season).astype(int) * season
+    recent = last_seen[:, None] - np.arange(LEVEL_STEPS)
+    for _ in range(2 if season > 1 else 0):  # the season before may have had a gap too
+        rise = (filled[recent, targets[:, None]] - filled[recent - season, targets[:, None]]).mean(axis=1)
+        seasonal = filled[in_phase, targets] + rise
+        filled[rows, targets] = np.where(np.isnan(seasonal), filled[rows, targets], seasonal)
+    return filled
+
+
+def rows_of(frame: pd.DataFrame, series: pd.Series, steps: np.ndarray) -> np.ndarray:
+    """The panel's row for each series and step; -1 where it has none."""
+    starts = series_starts(frame)
+    found = pd.Index(frame["series"].iloc[starts[:-1]].astype(str)).get_indexer(series.astype(str))
+    rows = starts[found] + steps - frame["step"].to_numpy()[starts[:-1]][found]
+    return np.where((found >= 0) & (starts[found] <= rows) & (rows < starts[found + 1]), rows, -1)

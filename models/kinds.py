@@ -21,6 +21,8 @@ KINDS: dict[str, dict[str, str]] = {
         "naive": "baselines:Naive",
         "seasonal_naive": "baselines:SeasonalNaive",
         "smoothing": "smoothing:Smoothing",
+        "calendar": "calendar.model:CalendarModel",
+        "pretrained": "pretrained:Pretrained",
         "ridge": "ridge:Ridge",
         "trees": "trees:Trees",
         "mlp": "network:Network",

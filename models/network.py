@@ -26,7 +26,7 @@ class Network(CentringModel, NetworkSettings):
 
     def reads(self, problem: Problem, study_scaler: ScalerKind) -> Reads:
         if self.is_plain:
-            return Reads(study_scaler, unbroken_steps=self.steps_read, sampling="plain")
+            return Reads(study_scaler, unbroken_steps=self.steps_read, sampling="plain", cleaned=False)
         return super().reads(problem, study_scaler)
 
     def cost(self, rows: int) -> float:

@@ -16,10 +16,12 @@ from nightcast.models.grid import Grid
 from nightcast.models.kinds import authorise, build_model
 from nightcast.models.records import FitRecord
 from nightcast.models.scaler import Scaler
+from nightcast.models.suspects import Suspects
 from nightcast.models.windows import Windows
 from nightcast.schemas.errors import TrainingError
 from nightcast.schemas.models import ModelSpec
 from nightcast.schemas.panel import columns
+from nightcast.schemas.plan import Problem
 
 # How many numbers the windows that are forecast together may hold.
 CHUNK_CELLS = 20_000_000
@@ -47,30 +49,79 @@ class Predictor:
 
     def first_step_read(self, origin: int) -> int:
         """The earliest step that a forecast from `origin` can depend on."""
-        return origin - self.model.steps_read - self.record.problem.max_gap
+        problem = self.record.problem
+        return origin - self.model.steps_read - max(problem.max_gap, 3 * problem.season * self.is_screened)
 
-    def forecast(self, frame: pd.DataFrame, offsets: np.ndarray) -> Forecast:
-        """From these rows of a panel, for each target. A window that the model cannot forecast is NaN."""
-        steps, problem = frame["step"].to_numpy(), self.record.problem
-        if not (needed := steps >= self.first_step_read(steps[offsets].min())).all():
-            frame, offsets = frame[needed].reset_index(drop=True), np.cumsum(needed)[offsets] - 1
+    @property
+    def is_screened(self) -> bool:
         if self.scaler:
-            grid = Grid.of(self.scaler.transform(frame), problem.max_gap)
+            return self.scaler.encoding.is_cleaned
+        return self.model.is_screened and self.record.problem.inputs_version > 1
+
+    def forecast(
+        self,
+        frame: pd.DataFrame,
+        offsets: np.ndarray,
+        suspects: Suspects | None = None,
+        is_backtest: bool = False,
+        must_screen: bool = False,
+    ) -> Forecast:
+        """From these rows of a panel, for each target. A window that the model cannot forecast is NaN."""
+        if suspects is None or not (self.is_screened or must_screen):
+            return self._forecast(frame, offsets, is_backtest)
+        steps, targets = frame["step"].to_numpy()[offsets], len(columns(frame.columns, "target"))
+        eras = suspects.eras(steps)
+        parts = [
+            self._forecast(
+                suspects.hidden_at(steps[eras == era].max()).hide(frame), offsets[eras == era], is_backtest
+            )
+            for era in np.unique(eras)
+        ]
+        in_order = np.argsort(np.argsort(np.repeat(eras, targets), kind="stable"))
+        return Forecast.concatenate(parts)[in_order] if len(parts) > 1 else parts[0]
+
+    def _forecast(self, frame: pd.DataFrame, offsets: np.ndarray, is_backtest: bool) -> Forecast:
+        steps, problem = frame["step"].to_numpy(), self.record.problem
+        series = frame["series"].cat.codes.to_numpy()
+        needed = (steps >= self.first_step_read(steps[offsets].min())) & (
+            steps <= steps[offsets].max() + problem.horizon
+        )
+        if not (needed := needed & np.isin(series, series[offsets])).all():
+            frame, offsets = frame[needed].reset_index(drop=True), np.cumsum(needed)[offsets] - 1
+        special_days = self.scaler.special_days if self.scaler else None
+        if self.scaler:
+            grid = scaled_grid(
+                self.scaler.transform(special_days.remove(frame) if special_days else frame),
+                self.scaler,
+                problem,
+            )
         else:
-            grid = Grid.of(frame[["series", "time", *columns(frame.columns, "target")]], 0)
+            grid = Grid.of(frame[["series", "step", "time", *columns(frame.columns, "target")]], 0)
         chunks = np.array_split(offsets, self._count_chunks(grid, len(offsets)))
-        windows = (Windows.at(grid, chunk, problem, self.model.steps_read) for chunk in chunks)
+        windows = (Windows.at(grid, chunk, problem, self.model.steps_read, is_backtest) for chunk in chunks)
         forecast = Forecast.concatenate([_checked(self.forecaster.forecast(each), each) for each in windows])
-        if not self.scaler:
-            return forecast
-        offset, scale = self.scaler.of_targets(frame["series"].iloc[offsets], grid.targets)
-        return forecast.map(lambda values: values * scale + offset)
+        if self.scaler:
+            offset, scale = self.scaler.of_targets(frame["series"].iloc[offsets], grid.targets)
+            forecast = forecast.map(lambda values: values * scale + offset)
+        if special_days:
+            lines = special_days.lines_of(frame["series"].iloc[offsets], grid.targets)
+            leads, _ = grid.around(np.repeat(offsets, grid.targets), 1, problem.horizon)
+            effect = special_days.effect(lines, grid.local_time[leads])
+            forecast = forecast.map(lambda values: special_days.shift(values, lines, effect))
+        return forecast
 
     def _count_chunks(self, grid: Grid, origins: int) -> int:
-        lookback, horizon = self.model.steps_read, self.record.problem.horizon
+        lookback, horizon = (
+            min(self.model.steps_read, int(np.diff(grid.starts).max())),
+            self.record.problem.horizon,
+        )
         cells = grid.targets * (4 * lookback + horizon * (30 + 6 * grid.known.shape[1]))
         cells += lookback * (grid.past.shape[1] + grid.known.shape[1] + grid.static.shape[1])
         return min(origins, math.ceil(origins * cells / CHUNK_CELLS))
+
+
+def scaled_grid(scaled: pd.DataFrame, scaler: Scaler, problem: Problem) -> Grid:
+    return Grid.of(scaled, problem.max_gap, problem.season if scaler.encoding.is_cleaned else None)
 
 
 def _checked(forecast: Forecast, windows: Windows) -> Forecast:

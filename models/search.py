@@ -5,7 +5,7 @@ import optuna
 from nightcast.models.kinds import build_model
 from nightcast.schemas.errors import InputError
 from nightcast.schemas.models import ModelSpec
-from nightcast.schemas.plan import Plan
+from nightcast.schemas.plan import Stage
 
 
 class Search:
@@ -46,12 +46,12 @@ class Search:
         return self._start.with_settings(**{"lookback": lookback} | self._model.suggest(trial))
 
 
-def start_searches(plan: Plan, longest_series: int) -> dict[str, Search]:
-    longest_lookback = int(longest_series - plan.problem.horizon) // 2
-    learners = {name: spec for name, spec in plan.models.items() if build_model(spec).learns}
+def start_searches(stage: Stage, longest_series: int) -> dict[str, Search]:
+    longest_lookback = int(longest_series - stage.problem.horizon) // 2
+    learners = {name: spec for name, spec in stage.models.items() if _is_tunable(spec, stage)}
     if not learners:
         raise InputError("None of this study's models has settings to tune. Add ridge, trees or a network.")
-    return {name: Search(spec, longest_lookback, plan.problem.season) for name, spec in learners.items()}
+    return {name: Search(spec, longest_lookback, stage.problem.season) for name, spec in learners.items()}
 
 
 def next_round(searches: dict[str, Search], most_trials: int) -> dict[str, Search]:
@@ -65,3 +65,9 @@ def next_round(searches: dict[str, Search], most_trials: int) -> dict[str, Searc
         for name, search in searches.items()
         for number in range(len(search.trials), min(len(search.trials) + trials_each, most_trials))
     }
+
+
+def _is_tunable(spec: ModelSpec, stage: Stage) -> bool:
+    """Only a model that trains on windows has a lookback worth searching."""
+    model = build_model(spec)
+    return model.learns and model.reads(stage.problem, "none").sampling is not None

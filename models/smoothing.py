@@ -49,7 +49,7 @@ def smoothing(windows: np.ndarray, horizon: int, season: int) -> np.ndarray:
 
 def _fit(windows: np.ndarray, horizon: int, season: int) -> tuple[np.ndarray, np.ndarray]:
     length = windows.shape[1]
-    seasonal = _seasonal(windows, season)
+    seasonal = seasonal_pattern(windows, season)
     adjusted = windows - seasonal[:, np.arange(-length, 0) % season]
     alpha, beta, share = np.array([(a, b, s) for a in ALPHAS for b, s in TRENDS]).T[:, :, None]  # [grid, 1]
 
@@ -77,8 +77,14 @@ def _fit(windows: np.ndarray, horizon: int, season: int) -> tuple[np.ndarray, np
     return line + seasonal[:, np.arange(horizon) % season], squares.min(axis=0) / observed
 
 
-def _seasonal(windows: np.ndarray, season: int) -> np.ndarray:
+def seasonal_pattern(windows: np.ndarray, season: int) -> np.ndarray:
     """[n, season] the mean departure from a centred moving average, shrunk by its own noise."""
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore", RuntimeWarning)  # a point of the season that has no value
+        return _seasonal_pattern(windows, season)
+
+
+def _seasonal_pattern(windows: np.ndarray, season: int) -> np.ndarray:
     if season == 1 or windows.shape[1] < 2 * season:
         return np.zeros((len(windows), season))
     kernel = np.convolve(np.ones(season), [0.5, 0.5] if season % 2 == 0 else [1.0])

@@ -23,12 +23,15 @@ class Windows:
     lookback: int
     offsets: np.ndarray  # [n] each origin's row in the grid
     targets: np.ndarray  # [n] which target
+    is_backtest: bool = False  # if so, a model may save work by reusing what it found at an earlier origin
 
     @classmethod
-    def at(cls, grid: Grid, origins: np.ndarray, problem: Problem, lookback: int) -> Self:
+    def at(
+        cls, grid: Grid, origins: np.ndarray, problem: Problem, lookback: int, is_backtest: bool = False
+    ) -> Self:
         """A window for each origin and target, target by target within an origin."""
         targets = np.tile(np.arange(grid.targets), len(origins))
-        return cls(grid, problem, lookback, np.repeat(origins, grid.targets), targets)
+        return cls(grid, problem, lookback, np.repeat(origins, grid.targets), targets, is_backtest)
 
     def __len__(self) -> int:
         return len(self.offsets)
@@ -42,6 +45,11 @@ class Windows:
     @property
     def horizon(self) -> int:
         return self.problem.horizon
+
+    @cached_property
+    def length(self) -> np.ndarray:
+        """[n] the steps from each series' start to the origin."""
+        return self.offsets + 1 - self.grid.starts[self.grid.series_of(self.offsets)]
 
     @cached_property
     def history(self) -> np.ndarray:

@@ -8,7 +8,8 @@ def _ignore(fraction: float) -> None:
     """By default nobody listens."""
 
 
-threads: int = os.cpu_count() or 1
+cores: int = os.cpu_count() or 1  # the machine's
+threads: int = cores  # this process's share of them
 report_progress: Callable[[float], None] = _ignore
 # False in a caller's own process, whose libraries keep the settings that the caller gave them.
 owns_process = False

@@ -13,7 +13,8 @@ from nightcast.nightly.ledger import VALUES
 from nightcast.nightly.rows import observed
 from nightcast.schemas.errors import InputError
 from nightcast.schemas.models import ModelSpec
-from nightcast.schemas.plan import Plan
+from nightcast.schemas.panel import columns
+from nightcast.schemas.plan import IssueSettings, Plan
 from nightcast.schemas.registry import RefitKind, ScaleFactors, Version, timestamp
 from nightcast.store.code import installed_versions
 from nightcast.store.files import list_digests
@@ -42,7 +43,7 @@ def describe_version(
         cutoff=manifest.cutoff,
         trained_to=trained_to,
         problem=manifest.problem,
-        plan=parent.plan if parent else basis.model_dump(mode="json", exclude={"notes"}),
+        plan=basis.plan if isinstance(basis, Version) else basis.as_published(),
         data=data,
         libraries=installed_versions(),
     )
@@ -63,7 +64,8 @@ def sample_rows(bundle: Bundle, panel: pd.DataFrame) -> pd.DataFrame:
 
 
 def sample_forecast(bundle: Bundle, rows: pd.DataFrame, user_models: Mapping[str, ModelSpec]) -> pd.DataFrame:
-    return forecast_ahead(bundle, rows, bundle.manifest.layout.calendar, user_models)[0]
+    settings = IssueSettings(user_models=dict(user_models))
+    return forecast_ahead(bundle, rows, bundle.manifest.layout.calendar, None, settings)[0]
 
 
 def check_files(folder: Path) -> Version:
@@ -90,7 +92,13 @@ def rescale_members(bundle: Bundle, factors: ScaleFactors) -> None:
         scaler = Scaler.load(folder)
         table = pd.DataFrame(factors).reindex(index=scaler.series, columns=scaler.encoding.numbers)
         by = table.fillna(1.0).to_numpy(float)
-        Scaler(scaler.encoding, scaler.series, scaler.offset * by, scaler.scale * by).save(folder)
+        days = scaler.special_days
+        if days:
+            targets = columns(scaler.encoding.numbers, "target")
+            days = days.rescaled(
+                table.reindex(index=days.series, columns=targets).fillna(1.0).to_numpy(float)
+            )
+        Scaler(scaler.encoding, scaler.series, scaler.offset * by, scaler.scale * by, days).save(folder)
 
 
 def _scaled_members(bundle: Bundle) -> list[Path]:

@@ -16,7 +16,7 @@ def rank_series(
     forecast: pd.DataFrame, by_series: pd.DataFrame, selected: str, short: list[str]
 ) -> pd.DataFrame:
     """A row for each series and target: those with most `flags` first, then by their share of the error."""
-    ahead = forecast.groupby(KEYS).agg(average=("forecast", "mean"), origin=("origin", "max"))
+    ahead = forecast.groupby(KEYS).agg(average=("forecast", "mean"))
     scores = by_series.astype(dict.fromkeys(KEYS, str)).set_index(KEYS)
     table = ahead.join(scores[scores["model"] == selected])
     errors = scores[scores["model"].isin(BASELINES)].groupby(KEYS)["mae"].min().reindex(table.index)
@@ -33,9 +33,9 @@ def rank_series(
     # Among hundreds of series with few test values each, many would pass a fixed limit by chance.
     noise = table["count"] ** -0.5
     checks = [
-        (table["origin"] < table["origin"].max(), "its data stops early"),
         (table["series"].isin(short), "too short for the model, so a baseline stands in"),
-        (table["mae"].isna(), "not backtested"),
+        # Where many were not, the backtest took a sample.
+        (table["mae"].isna() & (table["mae"].isna().mean() < 0.1), "not backtested"),
         (table["excess"] > np.maximum(WORSE, 1.5 * noise), worse),
         (leaning, np.where(lean > 0, "forecasts run high", "forecasts run low")),
         (

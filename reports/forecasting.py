@@ -69,14 +69,15 @@ def _largest(run: Published, ranked: pd.DataFrame) -> list[str]:
 
 
 def _histories(path: Path | None, subjects: list[Subject], run: Published) -> dict[Subject, pd.DataFrame]:
-    """`time` and `actual` of each subject, in one pass over the file."""
+    """`time`, `actual` and `is_suspect` of each subject, in one pass over the file."""
     if path is None:
-        return dict.fromkeys(subjects, run.forecast[["time"]].head(0).assign(actual=0.0))
+        return dict.fromkeys(subjects, run.forecast[["time"]].head(0).assign(actual=0.0, is_suspect=False))
     labels = {subject.target: column("target", subject.target) for subject in subjects}
     wanted = [("series", "in", {subject.series for subject in subjects})] if run.series_count > 1 else None
     rows = pd.read_parquet(path, columns=["series", "time", *labels.values()], filters=wanted)
-    pasts = {}
+    suspects, pasts = run.read("details/suspects.parquet", columns=["series", "target", "time"]), {}
     for subject in subjects:
         own = rows[rows["series"] == subject.series] if wanted else rows
-        pasts[subject] = own[["time"]].assign(actual=own[labels[subject.target]])
+        is_suspect = own["time"].isin(subject.within(suspects)["time"])
+        pasts[subject] = own[["time"]].assign(actual=own[labels[subject.target]], is_suspect=is_suspect)
     return pasts

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from nightcast.reports.gallery import BANDS, BLUE, GREY, INK, PALE, RIVALS, date_axis, whole_axis
+from nightcast.reports.gallery import BANDS, BLUE, GREY, INK, ORANGE, PALE, RIVALS, date_axis, whole_axis
 from nightcast.reports.lettering import lettered
 from nightcast.reports.thinning import MOST_POINTS, thinned
 
@@ -21,6 +21,7 @@ def draw_forecast(axes: Axes, past: pd.DataFrame, ahead: pd.DataFrame, target: s
     # A whole season to judge the forecast by, unless that would squeeze it to a sliver.
     past = past.tail(max(3 * len(ahead), 36, min(season * 5 // 4, 8 * len(ahead))))
     _line(axes, past, "actual", color=INK, label="Actual")
+    _ring_suspects(axes, past)
     few = len(ahead) <= 16
     _line(axes, ahead, "forecast", color=BLUE, linewidth=1.8, marker="o" if few else "", label="Forecast")
     _bands(axes, ahead)
@@ -31,6 +32,7 @@ def draw_forecast(axes: Axes, past: pd.DataFrame, ahead: pd.DataFrame, target: s
 
 def draw_periods(axes: Axes, past: pd.DataFrame, times: dict[str, list[str]], target: str) -> None:
     _line(axes, past, "actual", color=INK, linewidth=0.8)
+    _ring_suspects(axes, past)
     dated = past["time"].dtype.kind == "M"
     for period, ends in times.items():
         first, last = (pd.Timestamp(end).tz_localize(None) if dated else int(end) for end in ends)
@@ -75,6 +77,12 @@ def _line(axes: Axes, rows: pd.DataFrame, column: str, **look: Any) -> None:
         {"marker": "o", "markersize": 2.5, "markevery": alone} if alone.any() and "marker" not in look else {}
     )
     axes.plot(_clock(rows), rows[column].to_numpy(float), **(dots | look))
+
+
+def _ring_suspects(axes: Axes, past: pd.DataFrame) -> None:
+    if len(rows := past[past["is_suspect"]]):
+        ring = {"marker": "o", "markersize": 7, "fillstyle": "none", "linestyle": ""}
+        _line(axes, rows, "actual", color=ORANGE, label="Set aside", **ring)
 
 
 def _bands(axes: Axes, rows: pd.DataFrame) -> None:

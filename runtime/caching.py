@@ -53,6 +53,9 @@ class Job:
                 if isinstance(value, Upstream):
                     self.arguments[name] = value.output(self.cache.find(upstream[value.position]["key"]))
             self._parts = key_parts(self.step, self.arguments)
+            append_log(
+                self.log, {"label": self.label, "key": digest_value(self._parts), "parts": self._parts}
+            )
         return self._parts
 
     def as_task(self, refresh: bool) -> Task[..., Result]:
@@ -74,9 +77,7 @@ class _ContentPolicy(CachePolicy):
         self, task_ctx: TaskRunContext, inputs: dict[str, Any], flow_parameters: dict[str, Any], **kwargs: Any
     ) -> str:
         job: Job = inputs["job"]
-        parts = job.resolve(inputs["upstream"])
-        key = digest_value(parts)
-        append_log(job.log, {"label": job.label, "key": key, "parts": parts})
+        key = digest_value(job.resolve(inputs["upstream"]))
         # Prefect trusts its record, even when the files behind it are gone.
         if not job.cache.holds(key):
             remove(job.cache.results / key)

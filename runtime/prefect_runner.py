@@ -62,7 +62,7 @@ class PrefectRunner(StepRunner):
         return Task(function, name=name, cache_policy=NO_CACHE, persist_result=False)()
 
     def call_in_worker(self, label: str, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return self._in_worker(label, AT_ONCE, functools.partial(function, *args, **kwargs))
+        return self._in_worker(label, AT_ONCE, False, functools.partial(function, *args, **kwargs))
 
     def step_records(self) -> list[dict[str, Any]]:
         for step in self._submitted:
@@ -98,17 +98,24 @@ class PrefectRunner(StepRunner):
         execute = None
         if not self.is_remote:
             cost = AT_ONCE if call.cost is None else call.cost
-            execute = functools.partial(self._in_worker, call.label, cost) if in_worker else _in_this_process
+            execute = (
+                functools.partial(self._in_worker, call.label, cost, call.is_resident)
+                if in_worker
+                else _in_this_process
+            )
         job = Job(call.step, call.label, arguments, self.cache, self._log, execute)
         parameters = {"job": job, "upstream": [step.future for step in upstream]}
         future = self.tasks.submit(job.as_task(self.refresh), parameters)
         self._submitted.append(_Submitted(call.label, future, upstream, self.cache))
         return self._submitted[-1]
 
-    def _in_worker(self, label: str, cost: float, function: Callable[[], T]) -> T:
+    def _in_worker(self, label: str, cost: float, is_resident: bool, function: Callable[[], T]) -> T:
         try:
             return self.workers.call(
-                function, cost=cost, on_progress=functools.partial(self.on_progress, label)
+                function,
+                cost=cost,
+                is_resident=is_resident,
+                on_progress=functools.partial(self.on_progress, label),
             )
         finally:
             self.on_progress(label, None)

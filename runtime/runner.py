@@ -16,6 +16,7 @@ T = TypeVar("T")
 class StepRunner(ABC):
     def __init__(self) -> None:
         self.failures: dict[str, str] = {}  # by model: why one of its steps failed
+        self.unavailable: dict[str, str] = {}  # by model: why it could not be tried on this machine today
 
     def run(self, step: Step[P, R] | Call[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
         """Run a light step in this process, and wait for it."""

@@ -126,12 +126,16 @@ class Session:
             learners = [
                 model for study in self._studies if not study.dask for model in likely_learners(study)
             ]
-            slow_imports = (
-                sorted({module for model in learners for module in model.slow_imports}) if preload else []
-            )
+
+            def slow_imports(is_resident: bool) -> list[str]:
+                models = [model for model in learners if preload and model.is_resident == is_resident]
+                return sorted({module for model in models for module in model.slow_imports})
+
             count = self._count or max(1, min(cpu_count(), len(learners)))
             self._workers = Workers(
-                count, ["nightcast.tasks.train", "nightcast.tasks.forecast", *slow_imports]
+                count,
+                ["nightcast.tasks.train", "nightcast.tasks.forecast", *slow_imports(False)],
+                slow_imports(True),
             )
         return self._workers
 

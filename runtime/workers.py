@@ -1,7 +1,6 @@
 """The worker processes that run heavy steps. They never import Prefect, and one that dies is replaced."""
 
 import gc
-import heapq
 import importlib
 import itertools
 import os
@@ -13,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import wait
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from loky import BrokenProcessPool, ProcessPoolExecutor, cpu_count
 
@@ -29,26 +28,43 @@ KEEP_BUFFERS = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TOP_PAD_": str(2**
 warnings.filterwarnings("ignore", "A worker was restarted|A worker stopped", module="loky")
 
 
-class Workers:
-    """A fixed number of processes that share the cores. The costliest waiting job goes first."""
+class _Ticket(NamedTuple):
+    rank: float
+    arrival: int
+    is_resident: bool
 
-    def __init__(self, count: int, preload: Sequence[str] = ()) -> None:
+
+class Workers:
+    """A fixed number of processes that share the cores. The costliest waiting job goes first.
+
+    Resident jobs all run in the first process, which alone imports `resident_preload`.
+    """
+
+    def __init__(self, count: int, preload: Sequence[str] = (), resident_preload: Sequence[str] = ()) -> None:
         self._threads = max(1, cpu_count() // count)
-        self._preload = tuple(preload)
-        self._all = [self._start() for _ in range(count)]
-        self._idle = list(self._all)
-        self._waiting: list[tuple[float, int]] = []
+        self._preloads = [(*preload, *resident_preload), *[tuple(preload)] * (count - 1)]
+        self._executors = [self._start(number) for number in range(count)]
+        self._idle = set(range(count))
+        self._waiting: list[_Ticket] = []
         self._tickets = itertools.count()
         self._changed = threading.Condition()
         self._closed = False
 
     def call(
-        self, function: Callable[..., T], *args: Any, cost: float, on_progress: Callable[[float], None]
+        self,
+        function: Callable[..., T],
+        *args: Any,
+        cost: float,
+        on_progress: Callable[[float], None],
+        is_resident: bool = False,
     ) -> T:
-        with self._turn(cost) as slot, tempfile.NamedTemporaryFile("rb", buffering=0) as progress:
+        with (
+            self._turn(cost, is_resident) as number,
+            tempfile.NamedTemporaryFile("rb", buffering=0) as progress,
+        ):
             on_progress(0.0)
             try:
-                future = slot[0].submit(_run, Path(progress.name), function, *args)
+                future = self._executors[number].submit(_run, Path(progress.name), function, *args)
                 while not wait([future], timeout=0.25).done:
                     # The worker appends a byte, the percentage done, so a read is never torn.
                     if done := progress.read():
@@ -57,53 +73,62 @@ class Workers:
             except BrokenProcessPool:
                 with self._changed:
                     if not self._closed:
-                        slot[0] = self._start()[0]
+                        self._executors[number] = self._start(number)
                 raise TrainingError("its worker process died, as happens when memory runs out") from None
 
     def close(self) -> None:
         with self._changed:
             self._closed = True
             self._changed.notify_all()
-        for (executor,) in self._all:
+        for executor in self._executors:
             executor.shutdown(wait=True, kill_workers=True)
 
-    def _start(self) -> list[ProcessPoolExecutor]:
+    def _start(self, number: int) -> ProcessPoolExecutor:
         # An executor for each process, since one death breaks a whole executor.
         settings = {
             "OMP_NUM_THREADS": str(self._threads),
             "OPENBLAS_NUM_THREADS": "1",
             "KERAS_BACKEND": "tensorflow",  # whatever keras.json says
             # TensorFlow never frees compiled programs, so loky replaces a worker that has grown this much.
-            "LOKY_MAX_MEMORY_LEAK_SIZE": "1e9",
+            "LOKY_MAX_MEMORY_LEAK_SIZE": "1.5e9",
             **KEEP_BUFFERS,
         }
         executor = ProcessPoolExecutor(
             1, initializer=_prepare, initargs=(os.getpid(), self._threads), env=settings
         )
-        executor.submit(_import, self._preload)
-        return [executor]
+        executor.submit(_import, self._preloads[number])
+        return executor
 
     @contextmanager
-    def _turn(self, cost: float) -> Iterator[list[ProcessPoolExecutor]]:
+    def _turn(self, cost: float, is_resident: bool) -> Iterator[int]:
         with self._changed:
-            ticket = (-cost, next(self._tickets))
-            heapq.heappush(self._waiting, ticket)
-            self._changed.wait_for(lambda: self._closed or (self._idle and self._waiting[0] == ticket))
+            ticket = _Ticket(-cost, next(self._tickets), is_resident)
+            self._waiting.append(ticket)
+            self._changed.wait_for(lambda: self._closed or ticket in self._assign())
             if self._closed:
                 raise TrainingError("the run was stopped")
-            heapq.heappop(self._waiting)
-            slot = self._idle.pop()
+            number = self._assign()[ticket]
+            self._waiting.remove(ticket)
+            self._idle.remove(number)
             self._changed.notify_all()
         try:
-            yield slot
+            yield number
         finally:
             with self._changed:
-                self._idle.append(slot)
+                self._idle.add(number)
                 self._changed.notify_all()
+
+    def _assign(self) -> dict[_Ticket, int]:
+        """The waiting jobs that can start now, each with its process. Other jobs take the first process last."""
+        idle, assigned = sorted(self._idle), {}
+        for ticket in sorted(self._waiting, key=lambda ticket: (not ticket.is_resident, ticket)):
+            if idle and (idle[0] == 0 or not ticket.is_resident):
+                assigned[ticket] = idle.pop(0 if ticket.is_resident else -1)
+        return assigned
 
 
 def _prepare(parent: int, threads: int) -> None:
-    worker.threads, worker.owns_process = threads, True
+    worker.cores, worker.threads, worker.owns_process = cpu_count(), threads, True
     collect_seldom()
     # Out of the terminal's process group, so that Ctrl-C reaches the parent alone.
     os.setpgrp()

@@ -1,5 +1,6 @@
 """The base classes of settings and of stored documents."""
 
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -31,3 +32,6 @@ def _as_list(value: Any) -> Any:
 
 OneOrMany = BeforeValidator(_as_list)
 Names = Annotated[tuple[str, ...], OneOrMany]
+DatesAsText = BeforeValidator(lambda value: value.isoformat() if isinstance(value, date) else value)
+# Each is a date, or two with "/" between them.
+Spans = Annotated[tuple[Annotated[str, DatesAsText], ...], OneOrMany]

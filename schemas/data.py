@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from nightcast.schemas.base import Names, OneOrMany, Settings
+from nightcast.schemas.base import Names, OneOrMany, Settings, Spans
 from nightcast.schemas.panel import Role
 
 Merge = Literal["mean", "sum", "min", "max", "first", "last"]
@@ -52,6 +52,8 @@ class DataSpec(Settings):
     bounds: dict[str, tuple[float | None, float | None]] = {}
     max_missing: float = Field(default=0.5, ge=0, le=1)
     max_gap: int = Field(default=6, ge=0)
+    ignore: dict[str, Spans] | Spans = ()  # for every series, or by series
+    screen: bool = True
 
     @model_validator(mode="before")
     @classmethod
@@ -118,6 +120,25 @@ class DataSpec(Settings):
         if self.absent is None:
             return bool(self.counted) and self.counted == self.target
         return self.absent == "zero"
+
+    @property
+    def target_bounds(self) -> dict[str, tuple[float | None, float | None]]:
+        """What `bounds` allows a forecast to be. Of a sum of rows, it can only say the sign."""
+        found = {}
+        for target in self.target:
+            low, high = next(
+                (pair for name, pair in self.bounds.items() if name.casefold() == target.casefold()),
+                (None, None),
+            )
+            how = self.aggregation.get(target) if isinstance(self.aggregation, dict) else self.aggregation
+            if {how, self.duplicates} & {"sum", "count"}:
+                low, high = (
+                    (0 if low is not None and low >= 0 else None),
+                    (0 if high is not None and high <= 0 else None),
+                )
+            if (low, high) != (None, None):
+                found[target] = low, high
+        return found
 
     def rooted(self, folder: Path) -> Self:
         """The same settings with every relative path made absolute from `folder`."""

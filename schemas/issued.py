@@ -9,3 +9,4 @@ class IssueSummary(Document):
     missing_known: str | None  # which future inputs are lacking, for series that are up to date
     baseline_series: list[str]
     notes: list[Note]
+    caveat: str | None = None  # what the verdict must add: that the newest values were set aside

@@ -14,7 +14,9 @@ Effort = Literal["low", "medium", "high"]
 # Reserved names on a leaderboard.
 BASELINES = ("naive", "seasonal_naive")
 MAJORITY = "majority"
-ENSEMBLE = "ensemble"
+ENSEMBLE, ENSEMBLE_PAST_ONLY = "ensemble", "ensemble_past_only"
+# The models, and their kinds, that `auto` keeps for a forecast whose known inputs are missing.
+STANDBY = {"calendar_past_only": "calendar", "ridge_past_only": "ridge"}
 # In a study's `models`, this stands for all the default models.
 AUTO = "auto"
 
@@ -82,11 +84,13 @@ class ModelSpec(BaseModel):
     def with_code(self, code: UserCode | None) -> Self:
         return self.with_settings(kind=code or self.kind)
 
-    def rooted(self, folder: Path) -> Self:
-        """The same spec, allowed to import the module that it names, from `folder` first."""
-        if not self.is_users:
-            return self
-        return self.with_code(replace(self._code or UserCode(self.kind), folder=folder))
+    def rooted(self, study_folder: Path, code_folder: Path) -> Self:
+        """The same spec with its `weights` found, or allowed to import the module that it names."""
+        if self.is_users:
+            return self.with_code(replace(self._code or UserCode(self.kind), folder=code_folder))
+        if isinstance(weights := self.settings.get("weights"), str):
+            return self.with_settings(weights=str(study_folder / Path(weights).expanduser()))
+        return self
 
 
 def name_models(models: Any) -> Any:

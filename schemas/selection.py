@@ -2,7 +2,7 @@
 
 from nightcast.schemas.base import Document
 
-# By interval (80 for the 80% one), then [targets][leads]: its half width, in units of a window's own width.
+# Format 1. By interval (80 for the 80% one), then [targets][leads]: its half width, in units of the spread.
 IntervalFactors = dict[int, list[list[float | None]]]
 
 
@@ -11,6 +11,9 @@ class WeightedModel(Document):
 
     name: str
     weights: dict[str, float]
+    weights_by_lead: dict[str, list[float]] | None = None  # where they differ; `weights` is then their mean
+    # [targets][quantile levels][leads] what each quantile's distance from the point is multiplied by
+    stretch: list[list[list[float]]] | None = None
     factors: IntervalFactors | None = None
 
 
@@ -21,6 +24,10 @@ class Selection(Document):
     reason: str
 
     @property
+    def choices(self) -> tuple[WeightedModel, WeightedModel]:
+        return self.candidates[self.selected], self.candidates[self.without_known]
+
+    @property
     def members(self) -> list[str]:
         """The models that a published forecast may need."""
-        return list(self.candidates[self.selected].weights | self.candidates[self.without_known].weights)
+        return list(dict.fromkeys(name for choice in self.choices for name in choice.weights))

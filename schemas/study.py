@@ -5,32 +5,33 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, field_validator, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
-from nightcast.schemas.base import Settings
+from nightcast.schemas.base import DatesAsText, Settings, Spans
 from nightcast.schemas.data import DataSpec
-from nightcast.schemas.models import ENSEMBLE, Effort, ModelSpec, name_models
+from nightcast.schemas.models import ENSEMBLE, ENSEMBLE_PAST_ONLY, Effort, ModelSpec, name_models
 from nightcast.schemas.nightly import NightlySpec
 
 Metric = Literal["mase", "mae", "rmse", "smape"]
 ScalerKind = Literal["minmax", "standard", "robust", "none"]
+# "inputs" standardises the inputs, and leaves the targets in the data's units.
+Scaling = Literal[ScalerKind, "inputs"]
 
 MAX_HORIZON = 10_000
 MAX_LOOKBACK = 100_000
 _NAME = re.compile(r"\w[\w .+()-]{0,79}")
-_DatesAsText = BeforeValidator(lambda value: value.isoformat() if isinstance(value, date) else value)
 
 
 class Steps(Settings):
     steps: NonNegativeInt
 
 
-Boundary = Annotated[int | float | str | Steps | None, _DatesAsText]
+Boundary = Annotated[int | float | str | Steps | None, DatesAsText]
 
 
 class SplitSpec(Settings):
-    start: Annotated[str | None, _DatesAsText] = None
-    end: Annotated[str | None, _DatesAsText] = None
+    start: Annotated[str | None, DatesAsText] = None
+    end: Annotated[str | None, DatesAsText] = None
     validation: Boundary = None
     test: Boundary = None
     stride: PositiveInt | None = None
@@ -52,6 +53,7 @@ class Study(Settings):
     lookback: PositiveInt | None = Field(default=None, le=MAX_LOOKBACK)
     season: PositiveInt | None = Field(default=None, le=MAX_LOOKBACK)
     holidays: str | None = None
+    events: dict[str, Spans] = {}
     refit: bool = True
     scaler: ScalerKind = "minmax"
     metric: Metric = "mase"
@@ -77,6 +79,23 @@ class Study(Settings):
     def _spell_out_models(cls, models: Any) -> Any:
         return name_models(models)
 
+    @field_validator("events")
+    @classmethod
+    def _check_events(cls, events: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
+        for entry in (entry for entries in events.values() for entry in entries):
+            try:
+                days = [
+                    date.fromisoformat(part) for part in entry.split("/", 1) if len(part) == len("2024-01-31")
+                ]
+            except ValueError:
+                days = []
+            if len(days) != entry.count("/") + 1 or not 0 <= (days[-1] - days[0]).days <= 366:
+                raise ValueError(
+                    f'"{entry}" is not a date such as 2025-11-28, '
+                    "or a span of up to a year such as 2025-11-28/2025-12-01"
+                )
+        return events
+
     @field_validator("horizon")
     @classmethod
     def _check_horizon(cls, horizon: int | str) -> int | str:
@@ -97,7 +116,7 @@ class Study(Settings):
         if self.task == "classify" and len(self.data.target) > 1:
             raise ValueError("classification takes one data.target")
         for name in self.models or {}:
-            if not _NAME.fullmatch(name) or name == ENSEMBLE:
+            if not _NAME.fullmatch(name) or name in (ENSEMBLE, ENSEMBLE_PAST_ONLY):
                 raise ValueError(f'models: "{name}" is reserved or is not a plain name. Rename the model')
         return self
 
@@ -109,8 +128,11 @@ class Study(Settings):
     def rooted(self, data_folder: Path, study_folder: Path) -> Self:
         """The same study with every relative path made absolute."""
         changes: dict[str, Any] = {"data": self.data.rooted(data_folder)}
-        if self.models and self.user_models:
-            folder = study_folder / Path(self.code_dir or "").expanduser()
-            models = {name: spec.rooted(folder) for name, spec in self.models.items()}
-            changes |= {"code_dir": str(folder), "models": models}
+        code_folder = study_folder / Path(self.code_dir or "").expanduser()
+        if self.models:
+            changes["models"] = {
+                name: spec.rooted(study_folder, code_folder) for name, spec in self.models.items()
+            }
+        if self.user_models:
+            changes["code_dir"] = str(code_folder)
         return self.model_copy(update=changes)

@@ -5,6 +5,7 @@ import functools
 import importlib.util
 import re
 import sys
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from importlib import metadata
@@ -27,6 +28,8 @@ FOLDERS = (
     "tasks",
 )
 _DISTRIBUTIONS = {"sklearn": "scikit-learn", "ruamel": "ruamel.yaml"}
+# In Python 3.11, threads that parse at once can fail with "AST constructor recursion depth mismatch".
+_parsing = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -122,7 +125,9 @@ def _imports(module: str, path: Path, digest: str) -> tuple[str, ...]:
     """Those inside functions count too. `digest` only keys the memo."""
     package = module if path.name == "__init__.py" else module.rpartition(".")[0]
     names: list[str] = []
-    for node in _statements(ast.parse(path.read_bytes(), path)):
+    with _parsing:
+        tree = ast.parse(path.read_bytes(), path)
+    for node in _statements(tree):
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):

@@ -18,6 +18,7 @@ from nightcast.schemas.errors import InputError
 from nightcast.schemas.registry import Decision, State, Version, version_name, version_number
 from nightcast.store.files import atomic_write, list_digests, remove
 from nightcast.store.runs import new_folder, switch
+from nightcast.store.shared import FOLDER
 from nightcast.store.snapshot import Snapshot
 
 if TYPE_CHECKING:
@@ -43,6 +44,10 @@ class Registry:
     @property
     def issued(self) -> Path:
         return self.root / "registry" / "issued"
+
+    @property
+    def shared(self) -> Path:
+        return self.root.parent / FOLDER
 
     def night(self) -> Path | None:
         """The live night's own folder; if `live` has been deleted, the latest night's."""
@@ -96,9 +101,6 @@ class Registry:
 
     def version(self, name: str) -> Version:
         return Version.read(self.versions / name / "version.json")
-
-    def has_networks(self, name: str) -> bool:
-        return any((self.versions / name).rglob("*.keras"))
 
     def add(self, version: Version, parts: Mapping[str, Path]) -> None:
         with atomic_write(self.versions / version.name, durable=True) as draft:

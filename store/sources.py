@@ -2,7 +2,6 @@
 
 import glob
 import re
-import time
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
@@ -151,7 +150,29 @@ def _natural_order(path: Path) -> list[str]:
     return [piece.zfill(20) if piece.isdigit() else piece for piece in re.split(r"(\d+)", str(path))]
 
 
+class _PassingFault(Exception):
+    """One that another attempt may not meet."""
+
+
 def _download(url: str, downloads: Path) -> Path:
+    from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_chain, wait_fixed
+
+    attempts = len(RETRY_SECONDS) + 1
+    retrying = Retrying(
+        retry=retry_if_exception_type(_PassingFault),
+        stop=stop_after_attempt(attempts),
+        wait=wait_chain(*map(wait_fixed, RETRY_SECONDS)),
+        reraise=True,
+    )
+    try:
+        return retrying(_fetch, url, downloads / digest_value(url))
+    except _PassingFault as fault:
+        raise NightcastError(
+            f"{without_secrets(url)} could not be fetched in {attempts} attempts: {fault}."
+        ) from None
+
+
+def _fetch(url: str, target: Path) -> Path:
     import logging
 
     import httpx
@@ -159,26 +180,22 @@ def _download(url: str, downloads: Path) -> Path:
     # httpx logs every request's whole URL.
     logging.getLogger("httpx").setLevel(logging.WARNING)
     shown = without_secrets(url)
-    target = downloads / digest_value(url)
-    for wait in (*RETRY_SECONDS, None):
-        try:
-            with httpx.stream("GET", url, follow_redirects=True, timeout=60) as response:
-                cause = f"the server answered {response.status_code}"
-                if response.is_success:
-                    with atomic_write(target) as draft, draft.open("wb") as file:
-                        for chunk in response.iter_bytes():
-                            check_limit(shown, file.tell() + len(chunk), "bytes")
-                            file.write(chunk)
-                    return target
-                if response.status_code not in TRANSIENT_STATUSES:
-                    raise InputError(f"{shown}: {cause}. Check the address and its credentials.")
-        except (httpx.InvalidURL, httpx.UnsupportedProtocol):
-            raise InputError(
-                f"{shown} is not a valid http or https address. Percent-encode any symbols in a password."
-            ) from None
-        except httpx.HTTPError as error:
-            # The error's own text may quote the URL.
-            cause = f"the connection failed ({type(error).__name__})"
-        if wait is not None:
-            time.sleep(wait)
-    raise NightcastError(f"{shown} could not be fetched in {len(RETRY_SECONDS) + 1} attempts: {cause}.")
+    try:
+        with httpx.stream("GET", url, follow_redirects=True, timeout=60) as response:
+            cause = f"the server answered {response.status_code}"
+            if response.status_code in TRANSIENT_STATUSES:
+                raise _PassingFault(cause)
+            if not response.is_success:
+                raise InputError(f"{shown}: {cause}. Check the address and its credentials.")
+            with atomic_write(target) as draft, draft.open("wb") as file:
+                for chunk in response.iter_bytes():
+                    check_limit(shown, file.tell() + len(chunk), "bytes")
+                    file.write(chunk)
+    except (httpx.InvalidURL, httpx.UnsupportedProtocol):
+        raise InputError(
+            f"{shown} is not a valid http or https address. Percent-encode any symbols in a password."
+        ) from None
+    except httpx.HTTPError as error:
+        # The error's own text may quote the URL.
+        raise _PassingFault(f"the connection failed ({type(error).__name__})") from None
+    return target

@@ -1,72 +1,59 @@
-"""Score every model, and give the verdict on the selected one."""
+"""Score every model, and give the verdict on the way that the published one was chosen."""
 
 from pathlib import Path
 
 import pandas as pd
 
-from nightcast.evaluation.leaderboard import Entry, describe
-from nightcast.evaluation.members import MemberForecast
-from nightcast.evaluation.origins import Origins
-from nightcast.evaluation.significance import SIGNIFICANT
-from nightcast.evaluation.verdict import verdict
+from nightcast.evaluation.leaderboard import Entry, describe, judge, list_entries
+from nightcast.evaluation.selection import Field, select_model
 from nightcast.models import records
 from nightcast.models.records import FitRecord
 from nightcast.schemas.plan import PeriodName
-from nightcast.schemas.study import Metric
 from nightcast.store.files import write_json
 from nightcast.store.tables import write_stacked
 from nightcast.tasks.outputs import Evaluation, FittedModel, Forecasts, OriginSet, Selected
+from nightcast.tasks.select import read_evidence
 from nightcast.tasks.step import step
 
 
 @step(Evaluation)
 def evaluate(
     out: Path,
-    selected: Selected,
-    metric: Metric,
+    field: Field,
+    tested: Selected,
+    published: Selected,
     fits: dict[str, list[FittedModel]],
     origins: dict[PeriodName, OriginSet],
     forecasts: dict[PeriodName, dict[str, Forecasts]],
 ) -> None:
-    """Write metrics.json and backtest.parquet, and in details/ the errors by lead and series and the fit."""
-    selection = selected.selection
+    """Write metrics.json and backtest.parquet, and in details/ the errors by lead and series and the fit.
+
+    `tested` was selected before the test period, and `published` after it.
+    """
     fit_records = {name: [FitRecord.read(fit / records.FILE) for fit in own] for name, own in fits.items()}
-    models = {name: describe(candidate, fit_records) for name, candidate in selection.candidates.items()}
+    models = {
+        name: describe(each, fit_records, published.selection)
+        for name, each in tested.selection.candidates.items()
+    }
     (out / "details").mkdir()
     for period in (period for period in origins if not origins[period].is_empty):
-        at = Origins.load(origins[period].folder)
-        members = {name: MemberForecast.load(forecasts[period][name].path(period)) for name in fits}
-        # Intervals are scored only on rows that did not calibrate them.
-        changes = {} if period == "test" else {"factors": None}
-        entries = [
-            Entry(each.model_copy(update=changes), at, members, metric)
-            for each in selection.candidates.values()
-        ]
-        for entry in entries:
-            models[entry.model.name] |= {period: entry.measures()} | (
-                entry.details() if period == "test" else {}
-            )
+        # Before the validation period, all that was known was the prior weights.
+        selection = select_model(field, None) if period == "validation" else tested.selection
+        evidence = read_evidence(origins[period], forecasts[period], period)
+        entries = list_entries(selection, evidence, field.problem, scores_intervals=period == "test")
+        for name in (name for name in entries if name in models):
+            models[name][period] = entries[name].measures()
         if period == "train":
-            write_stacked(
-                out / "details/fitted.parquet", (entry.table(with_intervals=False) for entry in entries)
-            )
+            write_stacked(out / "details/fitted.parquet", (entry.table() for entry in entries.values()))
         elif period == "test":
-            _write_backtest(out, entries)
-
-    test = models[selection.selected]["test"]
-    metrics = {
-        "selected": selection.selected,
-        "metric": metric,
-        "reason": selection.reason,
-        "skilful": test.get("p_value", 1.0) < SIGNIFICANT,
-        "verdict": verdict(selection.selected, test, metric),
-        "models": models,
-    }
-    write_json(out / Evaluation.METRICS, metrics)
+            _write_backtest(out, list(entries.values()))
+            models = {name: model | entries[name].details() for name, model in models.items()}
+            summary = judge(entries, tested.selection, published.selection)
+    write_json(out / Evaluation.METRICS, summary | {"models": models})
 
 
 def _write_backtest(out: Path, entries: list[Entry]) -> None:
-    write_stacked(out / "backtest.parquet", (entry.table(with_intervals=True) for entry in entries))
+    write_stacked(out / "backtest.parquet", (entry.table() for entry in entries))
     by_lead = [entry.scores.by_lead().assign(model=entry.model.name) for entry in entries]
     by_series = [entry.scores.by("series", "target").assign(model=entry.model.name) for entry in entries]
     pd.concat(by_lead).to_parquet(out / "details/by_lead.parquet", index=False)

@@ -23,4 +23,6 @@ def forecast(
             rows = history.read(
                 predictor.first_step_read(int(at["step"].min())), int(at["step"].max()) + at.horizon
             )
-            MemberForecast.make(predictor, rows, at).save(out / f"{period}.npz")
+            MemberForecast.make(predictor, rows, at, history.suspects, is_backtest=True).save(
+                out / f"{period}.npz"
+            )

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import pandas as pd
 import pyarrow.parquet as pq
 
+from nightcast.models.suspects import Suspects
 from nightcast.schemas.issued import IssueSummary
 from nightcast.schemas.layout import Layout
 from nightcast.schemas.manifest import Manifest
@@ -67,10 +68,26 @@ class Panel(Rows):
         return DataProfile.read(self / self.PROFILE)
 
 
-class History(_Steps):
-    """The panel, cut off at one moment."""
+class Screened(Ref):
+    SUSPECTS = "suspects.parquet"
+
+    @property
+    def suspects(self) -> Suspects | None:
+        return Suspects.load(self / self.SUSPECTS) if (self / self.SUSPECTS).exists() else None
+
+
+class History(_Steps, Screened):
+    """The panel, cut off at one moment, with the values that were suspect up to then."""
 
     FILE = "history.parquet"
+
+    def read_screened(self) -> pd.DataFrame:
+        frame, suspects = self.read(), self.suspects
+        return suspects.hidden_at(frame["step"].max()).hide(frame) if suspects else frame
+
+
+class LearnedDays(Ref):
+    """`SpecialDays`, or nothing where no day stands out."""
 
 
 class ScaledHistory(_Steps):
@@ -138,6 +155,8 @@ class PackagedModel(Ref):
 
 class IssuedForecast(Ref):
     CSV, TABLE, SUMMARY = "forecast.csv", "forecast.parquet", "issued.json"
+    SUSPECTS = "suspects.csv"
+    SUSPECTS_TABLE = "suspects.parquet"
 
     @property
     def table(self) -> pd.DataFrame:

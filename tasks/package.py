@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 from nightcast.evaluation.bundle import MANIFEST
+from nightcast.evaluation.selection import restricted
 from nightcast.schemas.layout import Layout
 from nightcast.schemas.manifest import Manifest
 from nightcast.schemas.panel import columns, name_of
@@ -37,8 +38,9 @@ def package(
         columns=columns(history.labels, "target", "past", "known", "static"),
         problem=problem,
         lookback=lookback,
-        choice=choice,
-        without_known=without_known,
+        # A model that joined for the last fit, and failed it, has no earlier one to fall back on.
+        choice=restricted(choice, set(members)) or choice,
+        without_known=restricted(without_known, set(members)) or without_known,
         negative=negative,
         cutoff=int(frame["step"].max()),
     ).write(out / MANIFEST)

@@ -40,6 +40,8 @@ def write_files(
         files |= {
             "forecast.csv": forecast / forecast.CSV,
             "details/forecast.parquet": forecast / forecast.TABLE,
+            "suspects.csv": forecast / forecast.SUSPECTS,
+            "details/suspects.parquet": forecast / forecast.SUSPECTS_TABLE,
         }
         notes += forecast.summary.notes
         sections["forecast"] = forecast.summary.model_dump(exclude={"notes"})
@@ -49,7 +51,12 @@ def write_files(
             shutil.copytree(source, folder / name, dirs_exist_ok=True)
         else:
             shutil.copyfile(source, folder / name)
-    scored = read_json(folder / "metrics.json")["models"] if failures else {}
+    metrics = read_json(folder / "metrics.json")
+    if forecast and forecast.summary.caveat:
+        write_json(
+            folder / "metrics.json", metrics | {"verdict": f"{metrics['verdict']} {forecast.summary.caveat}"}
+        )
+    scored = metrics["models"]
     notes += [_note_failure(name, cause, name in scored) for name, cause in failures.items()]
     record = {
         "created": timestamp(),

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from nightcast.evaluation.bundle import Bundle
 from nightcast.evaluation.recent_rows import note_short_series, with_earlier_rows
+from nightcast.models.screening.departures import MOST_DEPARTURES
 from nightcast.store.files import write_json
 from nightcast.store.tables import write_table
 from nightcast.tasks.outputs import CompletedRows, History, PackagedModel, Rows
@@ -13,7 +14,10 @@ from nightcast.tasks.step import step
 @step(Rows)
 def keep_recent(out: Path, history: History, model: PackagedModel) -> None:
     """Write as many of each series' last rows as the model can read."""
-    recent = history.read().groupby("series", observed=True).tail(Bundle.load(model.folder).steps_read)
+    steps = (
+        Bundle.load(model.folder).steps_read + MOST_DEPARTURES
+    )  # screening looks further back than the models
+    recent = history.read().groupby("series", observed=True).tail(steps)
     recent.to_parquet(out / Rows.FILE, index=False, compression="zstd")
 
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from nightcast.evaluation.members import MemberForecast
 from nightcast.evaluation.origins import Origins
-from nightcast.evaluation.selection import select_best, select_first
-from nightcast.schemas.study import Metric
+from nightcast.evaluation.selection import Evidence, Field, select_model
+from nightcast.schemas.plan import PeriodName
 from nightcast.tasks.outputs import Forecasts, OriginSet, Selected
 from nightcast.tasks.step import step
 
@@ -13,17 +13,15 @@ from nightcast.tasks.step import step
 @step(Selected)
 def select(
     out: Path,
-    models: list[str],
-    needs_future_inputs: list[str],
-    metric: Metric,
-    ensemble: bool = False,
-    origins: OriginSet | None = None,
-    forecasts: dict[str, Forecasts] | None = None,
+    field: Field,
+    origins: dict[PeriodName, OriginSet],
+    forecasts: dict[PeriodName, dict[str, Forecasts]],
 ) -> None:
-    """Write the selection. With no validation origins, the first model is selected."""
-    if origins and forecasts:
-        members = {name: MemberForecast.load(forecasts[name].path("validation")).forecast for name in models}
-        selection = select_best(Origins.load(origins.folder), members, needs_future_inputs, metric, ensemble)
-    else:
-        selection = select_first(models, needs_future_inputs)
-    selection.write(out / Selected.FILE)
+    """Write the selection, from the forecasts for these periods."""
+    periods = [read_evidence(origins[period], own, period) for period, own in forecasts.items()]
+    select_model(field, Evidence.of_periods(periods) if periods else None).write(out / Selected.FILE)
+
+
+def read_evidence(origins: OriginSet, forecasts: dict[str, Forecasts], period: PeriodName) -> Evidence:
+    members = {name: MemberForecast.load(each.path(period)) for name, each in forecasts.items()}
+    return Evidence(Origins.load(origins.folder), members)

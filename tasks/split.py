@@ -16,5 +16,4 @@ def split(out: Path, panel: Panel, settings: PlanSettings) -> None:
     """Write the plan."""
     calendar, labels = panel.layout.calendar, panel.labels
     frame = panel.read(*step_limits(settings.split, calendar), ["series", "step", *columns(labels, "target")])
-    has_known = bool(columns(labels, "known"))
-    make_plan(frame, calendar, settings, has_known, panel.profile.test_start).write(out / Split.FILE)
+    make_plan(frame, calendar, settings, labels, panel.profile.test_start).write(out / Split.FILE)

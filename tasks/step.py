@@ -36,9 +36,9 @@ class Step(Generic[P, R]):
         self.function(out, *args, **kwargs)
         return self.output.of(out)
 
-    def named(self, *parts: str, cost: float | None = None) -> "Call[P, R]":
+    def named(self, *parts: str, cost: float | None = None, is_resident: bool = False) -> "Call[P, R]":
         """One use of the step among several. Its label, such as `train:ridge:test`, is only for people."""
-        return Call(self, ":".join(filter(None, (self.name, *parts))), cost)
+        return Call(self, ":".join(filter(None, (self.name, *parts))), cost, is_resident)
 
     def bind(self, *args: P.args, **kwargs: P.kwargs) -> dict[str, Any]:
         """The arguments after the folder, by name."""
@@ -55,6 +55,7 @@ class Call(Generic[P, R]):
     step: Step[P, R]
     label: str
     cost: float | None  # of waiting steps, the costliest goes first, but those with no cost go before all
+    is_resident: bool  # it runs in the one worker that keeps large models loaded
 
 
 def step(

@@ -25,9 +25,9 @@ def train(
 
     A model that learns nothing in advance takes no history.
     """
-    if scaled is None or windows is None:
+    if scaled is None:
         unfitted_predictor(spec, problem, out).save(out)
         return
-    listed = pd.read_parquet(windows / WindowList.FILE, columns=["offset", "split"])
+    listed = pd.read_parquet(windows / WindowList.FILE, columns=["offset", "split"]) if windows else None
     earlier = parent.folder if parent else None
     fit_predictor(spec, problem, scaled.read(), Scaler.load(scaled.folder), listed, earlier).save(out)

@@ -25,6 +25,17 @@ def real_data():
 
 
 @pytest.fixture(scope="session")
+def weights():
+    """Those of the pretrained model, downloaded if need be."""
+    from nightcast.models.chronos.weights import WeightsUnavailable, find_weights
+
+    try:
+        return find_weights()
+    except WeightsUnavailable as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
 def daily():
     """Make a daily table: a weekly pattern on a slow walk, with noise."""
 

@@ -45,7 +45,7 @@ def forecast_quantiles(
         result = one_pass(*inputs) if horizon <= MAX_HORIZON else _unroll(one_pass, *inputs)
         quantiles[position[batch.rows[wanted[batch.rows]]]] = result
 
-    with ThreadPoolExecutor(worker.threads) as pool:
+    with ThreadPoolExecutor(worker.cores) as pool:
         list(pool.map(forecast, plan_batches(context, groups, wanted, horizon)))
     return quantiles
 

@@ -10,10 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nightcast.models.backend import importing_keras
-
-with importing_keras():  # TensorFlow imports Keras as it loads
-    import tensorflow as tf
+from nightcast.models.tensorflow_setup import tf
 
 WIDTH = 768
 HEADS = 12
@@ -121,7 +118,8 @@ def rotation_of(patches: int) -> tf.Tensor:
     """[2, patches, WIDTH]: the cosines and signed sines of the rotary position encoding, for every head."""
     angles = np.outer(np.arange(patches), 10_000.0 ** (-np.arange(0, HEAD_WIDTH, 2) / HEAD_WIDTH))
     cos, sin = np.cos(angles), np.sin(angles)
-    return tf.constant(np.tile(np.float32([np.hstack([cos, cos]), np.hstack([-sin, sin])]), HEADS))
+    of_one_head = np.array([np.hstack([cos, cos]), np.hstack([-sin, sin])], np.float32)
+    return tf.constant(np.tile(of_one_head, HEADS))
 
 
 def _rotate(vectors: tf.Tensor, rotation: tf.Tensor) -> tf.Tensor:

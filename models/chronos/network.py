@@ -12,8 +12,9 @@ from safetensors import safe_open
 
 from nightcast.models import worker
 from nightcast.models.chronos import layers
-from nightcast.models.chronos.layers import WIDTH, Attention, FeedForward, Residual, tf
+from nightcast.models.chronos.layers import WIDTH, Attention, FeedForward, Residual
 from nightcast.models.chronos.patches import BATCH_PATCHES, PATCH, QUANTILES, count_patches, cut_patches
+from nightcast.models.tensorflow_setup import configure_once, tf
 
 Precision = Literal["auto", "float32"]
 
@@ -26,8 +27,6 @@ def load_network(weights: Path, precision: Precision) -> "Network":
     """Once a process."""
     with _loading:
         if worker.owns_process:
-            from nightcast.models.networks.stored import configure_once
-
             configure_once()
         return _load(weights, tf.bfloat16 if precision == "auto" and has_fast_bfloat16() else tf.float32)
 

@@ -10,7 +10,7 @@ from keras import layers
 
 from nightcast.models.networks import recurrence
 from nightcast.models.networks.dropout import drop, scramble
-from nightcast.models.networks.runtime import has_gpu
+from nightcast.models.tensorflow_setup import has_gpu
 
 
 class FastNetwork:

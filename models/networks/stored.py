@@ -1,8 +1,7 @@
 """Starting TensorFlow for one model, and networks as ordinary `.keras` files."""
 
-import functools
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,22 +10,23 @@ import numpy as np
 
 from nightcast.models import worker
 from nightcast.models.contract import FitSummary, Layer
-from nightcast.models.networks.runtime import configure, fresh, own_generator
+from nightcast.models.networks.runtime import fresh, own_generator
 from nightcast.models.networks.trainer import predict
+from nightcast.models.tensorflow_setup import configure_once
 
 FILE = "model.keras"
 
 
 @contextmanager
 def training_with(seed: int | None) -> Iterator[None]:
-    configure_once()
+    _start()
     with fresh(seed or 0):
         yield
 
 
 def load_network(folder: Path, custom_objects: dict[str, Any] | None = None) -> keras.Model:
     if worker.owns_process:
-        configure_once()
+        _start()
     with own_generator(0):
         return keras.saving.load_model(folder / FILE, custom_objects, compile=False)
 
@@ -56,7 +56,6 @@ def _output_shape(layer: keras.Layer) -> str:
         return ""  # a model that is used as a layer
 
 
-@functools.cache
-def configure_once() -> None:
-    with suppress(RuntimeError):  # a caller who has already used TensorFlow keeps their own thread settings
-        configure(worker.threads)
+def _start() -> None:
+    configure_once()
+    keras.config.set_floatx("float32")  # whatever keras.json says

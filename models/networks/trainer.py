@@ -19,7 +19,8 @@ import tensorflow as tf
 from nightcast.models.networks.batches import count_parts, decode, lay_out
 from nightcast.models.networks.fast import FastNetwork
 from nightcast.models.networks.losses import Loss, summed_loss
-from nightcast.models.networks.runtime import cores, has_gpu, map_on_cores
+from nightcast.models.networks.runtime import cores, map_on_cores
+from nightcast.models.tensorflow_setup import has_gpu
 from nightcast.schemas.errors import TrainingError
 
 __all__ = ["Examples", "Loss", "Trainer", "predict"]

@@ -9,18 +9,9 @@ import pytest
 from nightcast.models import worker
 from nightcast.models.chronos import network
 from nightcast.models.chronos.forecasting import QUANTILES, forecast_quantiles
-from nightcast.models.chronos.weights import WeightsUnavailable, find_weights
 
 cases = runpy.run_path(str(Path(__file__).with_name("chronos_cases.py")))
 CASES, make_case = cases["CASES"], cases["make_case"]
-
-
-@pytest.fixture(scope="module")
-def weights():
-    try:
-        return find_weights()
-    except WeightsUnavailable as error:
-        pytest.skip(str(error))
 
 
 def error_in_deviations(weights, name, precision):
@@ -47,9 +38,9 @@ def test_the_default_precision_stays_close_to_the_package(weights, name):
 def test_a_group_gets_the_same_bits_whatever_shares_the_call(weights, precision, monkeypatch):
     groups = np.array([*range(11), 11, 11, 12, 12, 13, 13, 14])
     case = make_case(6, [10] * 4 + [40] * 7 + [70, 20] * 3 + [300], groups, 7, known=[12, 14])
-    monkeypatch.setattr(worker, "threads", 2)
+    monkeypatch.setattr(worker, "cores", 2)
     together = forecast_quantiles(weights, **case, precision=precision)
-    monkeypatch.setattr(worker, "threads", 1)
+    monkeypatch.setattr(worker, "cores", 1)
     for group in (0, 3, 5, 10, 11, 13):
         alone = {name: values[groups == group] for name, values in case.items()}
         alone["context"] = alone["context"][:, -75:]

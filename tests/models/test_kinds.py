@@ -6,7 +6,7 @@ import json
 import numpy as np
 import pytest
 
-from nightcast.models.calendar_inputs import public_holidays
+from nightcast.models.calendar.days import public_holidays
 from nightcast.runtime.keys import key_parts
 from nightcast.schemas.models import ModelSpec
 from nightcast.schemas.plan import Problem
@@ -21,6 +21,7 @@ def test_a_models_key_covers_its_own_libraries_and_no_others(step):
         return {name.removeprefix("libraries:") for name in parts} & {"keras", "tensorflow", "lightgbm"}
 
     assert libraries("ridge") == libraries("naive") == set()
+    assert "tensorflow" in libraries("pretrained")
     assert libraries("trees") == {"lightgbm"}
     assert libraries("gru") == {"keras", "tensorflow"}
 

@@ -11,7 +11,8 @@ SCRIPT = """
 import gc, hashlib, sys
 import numpy as np, tensorflow as tf
 from nightcast.models.networks.layers import build_plain
-from nightcast.models.networks.runtime import configure, fresh
+from nightcast.models.networks.runtime import fresh
+from nightcast.models.tensorflow_setup import configure
 from nightcast.models.networks.trainer import Examples, Trainer, predict
 from nightcast.models.network import Network
 
@@ -48,7 +49,7 @@ def test_a_model_leaves_behind_neither_random_state_nor_graphs():
 
 
 GPU_SCRIPT = """
-from nightcast.models.networks.runtime import configure, tf
+from nightcast.models.tensorflow_setup import configure, tf
 listed = tf.config.list_physical_devices
 tf.config.list_physical_devices = lambda kind: ["the GPU"] if kind == "GPU" else listed(kind)
 tf.config.experimental.set_memory_growth = print

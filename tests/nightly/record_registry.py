@@ -23,12 +23,20 @@ from nightcast.tasks.outputs import PackagedModel, Rows
 HORIZON = 3
 NETWORKS = ("mlp", "rnn", "lstm", "gru", "cnn", "cnn_rnn")
 TINY = {"units": [3], "filters": 2, "epochs": 2}
-MODELS = {kind: {"kind": kind} for kind in ("ridge", "trees", "smoothing")}
+MODELS = {kind: {"kind": kind} for kind in ("ridge", "trees", "smoothing", "calendar", "pretrained")}
 MODELS |= {f"plain_{kind}": {"kind": kind, "recipe": "plain", **TINY} for kind in NETWORKS}
 MODELS |= {kind: {"kind": kind, **TINY} for kind in NETWORKS}
+MODELS["pretrained"]["precision"] = "float32"  # which every processor repeats
 INPUTS = {"series": ["shop"], "past": ["visits"], "known": ["offer"], "static": ["region"]}
 STUDY = {"name": "sales", "data": {"path": "sales.csv", "target": "sales", **INPUTS}}
-STUDY |= {"horizon": HORIZON, "lookback": 14, "effort": "low", "ensemble": True, "models": MODELS}
+STUDY |= {
+    "holidays": "US",
+    "horizon": HORIZON,
+    "lookback": 14,
+    "effort": "low",
+    "ensemble": True,
+    "models": MODELS,
+}
 
 
 def generate() -> pd.DataFrame:
@@ -39,6 +47,7 @@ def generate() -> pd.DataFrame:
         columns = {"shop": shop, "region": region, "offer": offer, "visits": visits, "sales": sales.round(1)}
         shops.append(pd.DataFrame({"day": days, **columns}))
     rows = pd.concat(shops, ignore_index=True)
+    rows.loc[143, "sales"] *= 9  # a suspect value
     rows.loc[rows["day"] > days[-HORIZON - 1], ["visits", "sales"]] = np.nan
     return rows
 
@@ -57,6 +66,7 @@ def take_in_every_model(registry: Registry, cache: Path, scratch: Path) -> None:
     assert set(names) == {*MODELS, "naive", "seasonal_naive"}
     manifest = Manifest.read(folder / "model/model.json")
     manifest.choice.weights = dict.fromkeys(names, 1 / len(names))
+    manifest.choice.weights_by_lead = None
     manifest.write(folder / "model/model.json")
     made = sample(
         scratch / "sample", PackagedModel.of(folder / "model"), Rows.of(registry.live / "state"), {}
@@ -80,7 +90,7 @@ def record(target: Path, scratch: Path) -> None:
     # The page and run.json are never read back by a later night, and name this machine's folders.
     for path in (night.folder / name for name in ("plots", "report.html", "run.json", "details")):
         remove(path)
-    for path in (project / "cache", project / "sales/.lock"):
+    for path in (project / "cache", project / ".shared", project / "sales/.lock"):
         remove(path)
     shutil.make_archive(str(target), "xztar", project)
 

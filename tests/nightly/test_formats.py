@@ -19,12 +19,16 @@ KINDS_OF_FORMAT_1 = {"naive", "seasonal_naive", "smoothing", "ridge", "trees", *
 
 @pytest.mark.slow
 @pytest.mark.parametrize("number", range(1, FORMAT + 1))
-def test_a_stored_registry_repeats_its_forecasts_from_raw_rows(number, tmp_path):
+def test_a_stored_registry_repeats_its_forecasts_from_raw_rows(number, tmp_path, request):
     project = tmp_path / "project"
     shutil.unpack_archive(Path(__file__).with_name(f"format{number}.tar.xz"), project, filter="data")
     registry = Registry(project / "sales")
     specs = Bundle.load(registry.versions / "v0001/model").specs.values()
-    assert {spec.kind for spec in specs} >= KINDS_OF_FORMAT_1
+    assert {spec.kind for spec in specs} >= KINDS_OF_FORMAT_1 | (
+        {"calendar", "pretrained"} if number > 1 else set()
+    )
+    if number > 1:
+        request.getfixturevalue("weights")  # which no archive holds
     assert {spec.kind for spec in specs if spec.settings.get("recipe") == "plain"} == NETWORKS
 
     forecast, expected = (

@@ -31,7 +31,7 @@ def test_help_and_an_unchanged_run_import_nothing_heavy(project):
 def test_bad_input_exits_with_the_cause_and_leaves_the_last_run_alone(project, capsys, monkeypatch):
     monkeypatch.chdir(project.folder)
     assert main(["run", "shop.yaml"]) == 0
-    assert "The ridge model beats repeating the last value" in capsys.readouterr().out
+    assert "than repeating the last season: its test error" in capsys.readouterr().out
     published = list_digests(project.latest)
     (project.folder / "empty.csv").touch()
     for setting, message in {

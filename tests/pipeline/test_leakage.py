@@ -23,6 +23,9 @@ def shops(daily):
     )
     table["sky"] = rng.choice(["sun", "rain"], len(table))
     table.loc[table["day"].between("2021-09-29", "2021-10-01") & (table["shop"] == "d"), "sales"] = np.nan
+    # A spike before the first origin, and a run of high values that only later rows can explain.
+    table.loc[(table["day"] == "2021-09-28") & (table["shop"] == "a"), "sales"] = 900
+    table.loc[table["day"].between("2021-10-12", "2021-10-16") & (table["shop"] == "b"), "sales"] *= 4
     return table
 
 
@@ -44,19 +47,25 @@ def at_origin(refs, origin):
 @pytest.mark.parametrize(
     ("models", "origins"),
     [
-        (["ridge", "trees", "smoothing"], ["2021-09-30", "2021-10-14"]),
+        (["calendar", "ridge", "trees", "smoothing"], ["2021-09-30", "2021-10-14"]),
         pytest.param("auto", ["2021-09-30", "2021-10-14"], marks=pytest.mark.slow),
     ],
 )
-def test_rows_after_an_origin_change_neither_its_forecast_nor_its_interval(inline, shops, models, origins):
+def test_rows_after_an_origin_change_neither_its_forecast_nor_its_interval(
+    inline, shops, models, origins, request
+):
+    if models == "auto":
+        request.getfixturevalue("weights")
     settings = {"horizon": 7, "split": SPLIT, "models": models, "ensemble": True}
     before = inline(shops, DATA, **settings)
-    assert models != "auto" or {"train:mlp", "train:gru"} < set(before)
+    assert models != "auto" or "train:pretrained" in before
+    assert set(before["screen"].suspects.table["series"]) == {"a", "b"}
     for origin in origins:
         after = inline(altered_after(shops, origin), DATA, **settings)
         assert set(at_origin(before, origin)["series"]) == {"a", "b", "d"}
-        pd.testing.assert_frame_equal(at_origin(after, origin), at_origin(before, origin), check_exact=True)
-        for label in ("scale:standard", "scale:standard:test", "select"):
+        # Other windows in a batch change the last digit of a sum.
+        pd.testing.assert_frame_equal(at_origin(after, origin), at_origin(before, origin), rtol=1e-11, atol=0)
+        for label in ("scale:standard", "scale:standard:test", "select:validation"):
             assert after[label].digest == before[label].digest
         assert (after["train:ridge:test"] / "ridge.npz").read_bytes() == (
             before["train:ridge:test"] / "ridge.npz"

@@ -70,7 +70,7 @@ def test_an_object_goes_on_the_leaderboard_beside_auto_and_its_settings_are_part
         )
 
     first = run(LinearRegression())
-    assert {"ridge", "smoothing", "mine", "ensemble"} < set(first.metrics["models"])
+    assert {"ridge", "calendar", "mine", "ensemble"} < set(first.metrics["models"])
     assert first.metrics["models"]["mine"]["test"]["skill"] > 0.5
     assert not project.ran(run(LinearRegression()).record)
     changed = run(LinearRegression(fit_intercept=False)).record
@@ -111,10 +111,11 @@ class Lopsided(LocalModel):
         return Forecast(point, quantiles=point[:, :, None] + np.array([-3, -2, -1, 0, 2, 4, 6]))
 
 
-def test_a_models_own_quantiles_keep_their_shape_and_are_calibrated(inline, daily):
+def test_a_models_own_quantiles_are_calibrated_toward_its_errors(inline, daily):
     rows = pd.read_parquet(inline(daily(2000), horizon=7, models=[Lopsided])["evaluate"] / "backtest.parquet")
     rows = rows[rows["model"] == "Lopsided"]
-    np.testing.assert_allclose(rows["hi_80"] - rows["forecast"], 2 * (rows["forecast"] - rows["lo_80"]))
+    lean = (rows["hi_80"] - rows["forecast"]) / (rows["forecast"] - rows["lo_80"])
+    assert lean.between(1.1, 1.9).all()  # its own is 2, and its errors' is 1
     assert 0.72 < rows["actual"].between(rows["lo_80"], rows["hi_80"]).mean() < 0.88
 
 
@@ -131,7 +132,7 @@ def test_a_model_that_breaks_the_contract_fails_alone_and_is_told_how(inline, da
 @pytest.fixture
 def stored_regressor(inline, daily):
     models = {"mine": {"kind": "sklearn.linear_model:LinearRegression"}}
-    named = {"mine": ModelSpec(**models["mine"]).rooted(Path())}
+    named = {"mine": ModelSpec(**models["mine"]).rooted(Path(), Path())}
     return inline(daily(), horizon=7, models=models)["train:mine"].folder, named
 
 

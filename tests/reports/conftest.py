@@ -118,7 +118,7 @@ def stores(published):
     rows = pd.MultiIndex.from_product([names, days], names=["store", "day"]).to_frame(index=False)
     rows = rows.assign(**{"매출 <b>": sales, "$cost_$": sales * 1e4})
     rows = rows.query(
-        "not (store == 'closed' and day > '2024-04-20' or store == 'new' and day < '2024-04-27')"
+        "not (store == 'closed' and day > '2024-04-10' or store == 'new' and day < '2024-04-27')"
     )
     return published(
         rows, {"target": ["매출 <b>", "$cost_$"], "series": "store"}, horizon=7, models=["ridge"]

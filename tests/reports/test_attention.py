@@ -16,7 +16,7 @@ def test_series_are_ranked_by_their_problems_and_then_by_their_share_of_the_erro
     scores = pd.concat(
         [own, own.assign(model="naive", mae=100), own.assign(model="seasonal_naive", mae=[48, 2, 24, 17])]
     )
-    forecast = own[["series", "target"]].assign(forecast=1.0, origin=9)
+    forecast = own[["series", "target"]].assign(forecast=1.0)
 
     assert rank_series(forecast, scores, "ridge", [])[["series", "why", "share"]].to_numpy().tolist() == [
         ["high and narrow", "Forecasts run high; the 80% interval held only 40%", 0.17],

@@ -54,12 +54,12 @@ def test_every_plot_is_in_the_page_and_in_the_folder(hourly):
 
 def test_five_hundred_series_fit_in_three_megabytes(stores):
     assert stores.report.stat().st_size < 3_000_000
-    assert "Forecast of 500 series" in stores.page.text
+    assert "Forecast of 499 series" in stores.page.text
 
 
 def test_stale_and_new_series_are_pointed_out(stores):
     why = stores.page.table("series").groupby("Series")["Why"].first()
-    assert "data stops early" in why["closed"]
+    assert "closed" not in why and "The data stopped long ago for series closed" in stores.page.text
     assert "not backtested" in why["new"].lower()
     # The other series differ only by chance.
     assert (why != "").sum() <= 12
@@ -107,15 +107,14 @@ def test_a_first_night_needs_no_backtest_rows_and_no_record(night, tmp_path):
     assert "No issued forecast has met its actual value yet." in live.write().page.text
 
 
-def test_a_constant_series_in_row_order_with_no_intervals(published):
+def test_a_constant_series_in_row_order(published):
     run = published(
         pd.DataFrame({"level": np.full(60, 5.0)}),
         {"target": "level", "time": "row"},
         models=["naive"],
         split={"validation": 0},
     )
-    assert "There are no intervals" in run.page.text
-    assert run.page.table("ahead").columns.tolist() == ["Time", "Forecast"]
+    assert figures(run.page.table("ahead")["95% high"]) == [5]
     assert figures(run.page.table("ahead")["Forecast"]) == [5]
 
 
@@ -141,3 +140,21 @@ def test_a_network_shows_its_layers_and_loss_and_a_failure_is_told(classes, tmp_
     assert "loss-1" in page.ids
     assert 'Model "mlp" failed' in page.text
     assert f"Failed: {run.record['steps'][2]['name']}." in page.text
+
+
+def test_a_suspect_last_row_is_ringed_and_turns_the_verdict_amber(published, daily, monkeypatch):
+    from matplotlib.axes import Axes
+
+    drawn, plot = {}, Axes.plot
+
+    def recording(axes, times, values, **look):
+        drawn[look.get("label")] = values
+        return plot(axes, times, values, **look)
+
+    monkeypatch.setattr(Axes, "plot", recording)
+    rows = daily(600)
+    rows.loc[599, "sales"] = 0
+    run = published(rows, {"target": "sales"}, horizon=7, models=["ridge"])
+    assert drawn["Set aside"].tolist() == [0]
+    assert run.metrics["skilful"] and "set aside as suspect" in run.verdict
+    assert '<h1 class="doubtful">' in run.report.read_text(encoding="utf-8")

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from nightcast.schemas.plan import IssueSettings
 from nightcast.schemas.study import SplitSpec
 from nightcast.tasks.issue import issue
 
@@ -12,12 +13,18 @@ def issued(refs):
     return pd.read_csv(refs["issue"] / "forecast.csv", parse_dates=["origin", "time"]), refs["issue"].summary
 
 
-def test_each_series_goes_on_from_its_own_last_row_and_a_new_one_gets_a_baseline(inline, daily):
-    parts = [daily().assign(shop="big"), daily(280, 1, level=20).assign(shop="=shut")]
+def test_a_late_series_is_forecast_with_the_rest_a_stopped_one_is_not_and_a_new_one_gets_a_baseline(
+    inline, daily
+):
+    parts = [
+        daily().assign(shop="big"),
+        daily(280, 1).assign(shop="shut"),
+        daily(297, 2, level=20).assign(shop="=late"),
+    ]
     parts.append(pd.DataFrame({"day": parts[0]["day"][-2:], "sales": [3.0, 4.0], "shop": "new"}))
     table, facts = issued(inline(pd.concat(parts), {"series": "shop"}, horizon=3, models=["ridge"]))
     firsts = table.groupby("series")["time"].min().dt.strftime("%F").to_dict()
-    assert firsts == {"'=shut": "2021-10-08", "big": "2021-10-28", "new": "2021-10-28"}
+    assert firsts == {"'=late": "2021-10-28", "big": "2021-10-28", "new": "2021-10-28"}
     assert facts.baseline_series == ["new"]
     assert table.loc[table["series"] == "new", "forecast"].tolist() == [4, 4, 4]
 
@@ -54,7 +61,14 @@ def test_without_future_inputs_a_model_that_needs_none_forecasts_and_says_so(inl
 def test_recent_rows_are_enough_to_give_the_same_forecast(inline, daily, tmp_path):
     refs = inline(daily(500), horizon=7, lookback=35, models=["ridge"])
     calendar = refs["validate"].layout.calendar
-    recent = issue(tmp_path, refs["package"], refs["validate"], calendar, SplitSpec(start="2022-04-11"))
+    recent = issue(
+        tmp_path,
+        refs["package"],
+        refs["validate"],
+        calendar,
+        refs["screen"],
+        IssueSettings(split=SplitSpec(start="2022-03-11")),
+    )
     pd.testing.assert_frame_equal(
         pd.read_csv(recent / "forecast.csv"), pd.read_csv(refs["issue"] / "forecast.csv")
     )
@@ -73,5 +87,5 @@ def test_a_series_that_stops_early_and_many_zeros_are_both_told_of(inline, daily
     )
     table = pd.concat([daily().assign(item="usual"), daily(280, 1).assign(item="late"), sold_out])
     refs = inline(table, {"series": "item"}, horizon=7, models=["ridge"])
-    assert "The data stops early for series late." in (refs["issue"] / "issued.json").read_text()
+    assert "The data stopped long ago for series late" in (refs["issue"] / "issued.json").read_text()
     assert "set metric to rmse" in (refs["split"] / "plan.json").read_text()

@@ -8,7 +8,7 @@ from sklearn import metrics as reference
 from nightcast.evaluation.members import MemberForecast
 from nightcast.evaluation.origins import Origins
 from nightcast.schemas.models import ModelSpec
-from nightcast.schemas.plan import Period, Problem
+from nightcast.schemas.plan import OriginRule, Period, Problem
 from nightcast.store.files import read_json
 from nightcast.tasks.cut import cut
 from nightcast.tasks.forecast import forecast
@@ -19,7 +19,14 @@ from nightcast.tasks.train import train
 def test_baselines_on_a_worked_example(tmp_path, panel_of):
     problem = Problem(horizon=3, season=2)
     history = cut(tmp_path / "cut", panel_of(a=[1, 5, 2, np.nan, 4, 8, 6, 9], b=[1, 2, 3, 4, 5, 6]), 0, 9)
-    ref = pick_origins(tmp_path / "origins", history, Period(first=4, last=7), "test", problem, 4, 1)
+    ref = pick_origins(
+        tmp_path / "origins",
+        history,
+        OriginRule(period=Period(first=4, last=7), stride=1),
+        "test",
+        problem,
+        4,
+    )
     origins = Origins.load(ref.folder)
     assert origins.windows["series"].tolist() == ["a", "a"]  # b holds no whole horizon
     assert origins.actual.tolist() == [[4, 8, 6], [8, 6, 9]]
@@ -67,20 +74,20 @@ def test_a_clear_pattern_is_learned_claimed_and_covered(scored):
     test = {name: model["test"] for name, model in metrics["models"].items()}
     chosen = test[metrics["selected"]]
     assert chosen["mase"] < 0.9 * test["seasonal_naive"]["mase"]
-    assert metrics["skilful"] and "beats repeating the last value" in metrics["verdict"]
+    assert metrics["skilful"] and "beats repeating the last season" in metrics["verdict"]
     assert 0.7 < chosen["coverage_80"] < 0.9 and 0.89 < chosen["coverage_95"] <= 1
     assert sum(metrics["models"]["ensemble"]["weights"].values()) == pytest.approx(1)
 
 
-def test_on_a_random_walk_the_baseline_stands(inline, daily):
+def test_on_a_random_walk_no_skill_is_claimed(inline, daily):
     table = daily(600).assign(sales=np.random.default_rng(0).normal(size=600).cumsum())
     metrics = read_json(
         inline(table, models=["ridge", "smoothing"], ensemble=True)["evaluate"] / "metrics.json"
     )
-    assert (metrics["selected"], metrics["skilful"]) == ("naive", False)
+    assert (metrics["baseline"], metrics["skilful"]) == ("naive", False)
 
 
-def test_without_validation_the_first_model_is_selected_and_intervals_are_empty(inline, daily):
+def test_without_validation_the_first_model_is_selected_and_still_has_intervals(inline, daily):
     refs = inline(daily(), models=["naive", "ridge"], split={"validation": 0})
     assert read_json(refs["evaluate"] / "metrics.json")["selected"] == "naive"
-    assert pd.read_csv(refs["issue"] / "forecast.csv")[["lo_80", "hi_95"]].isna().all(axis=None)
+    assert refs["issue"].table.eval("lo_95 < lo_80 < forecast < hi_80 < hi_95").all()

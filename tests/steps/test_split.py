@@ -39,7 +39,7 @@ def test_end_takes_in_its_whole_day(inline):
 
 @pytest.mark.parametrize(("horizon", "steps"), [("36h", 36), ("2 days", 48), ("120min", 2), (5, 5)])
 def test_a_horizon_may_be_a_duration(inline, horizon, steps):
-    assert inline(hourly(), upto="split", horizon=horizon).problem.horizon == steps
+    assert inline(hourly(), upto="split", horizon=horizon).final.problem.horizon == steps
 
 
 @pytest.mark.parametrize(
@@ -66,12 +66,25 @@ def test_the_season_of_a_table_without_dates_is_found_in_its_values(inline):
     noise = np.random.default_rng(0).normal(size=400)
     rows = {"cyclic": 5 * np.sin(2 * np.pi * np.arange(400) / 12) + noise, "walk": noise.cumsum()}
     seasons = {
-        name: inline(pd.DataFrame({"sales": values}), {"time": "row"}, upto="split").problem.season
+        name: inline(pd.DataFrame({"sales": values}), {"time": "row"}, upto="split").final.problem.season
         for name, values in rows.items()
     }
     assert seasons == {"cyclic": 12, "walk": 1}
 
 
 def test_a_short_series_gets_only_the_models_it_can_support(inline, daily):
-    assert list(inline(daily(20), upto="split").models) == ["smoothing", "naive", "seasonal_naive"]
-    assert {"ridge", "trees", "mlp", "gru"} < set(inline(daily(1000), upto="split").models)
+    assert list(inline(daily(20), upto="split", effort="low").final.models) == [
+        "calendar",
+        "naive",
+        "seasonal_naive",
+    ]
+    assert {"calendar", "ridge", "trees"} < set(inline(daily(1000), upto="split", effort="low").final.models)
+
+
+def test_the_published_forecast_is_planned_from_every_row(inline):
+    months = pd.DataFrame({"month": pd.date_range("2021-01", periods=30, freq="MS"), "sales": range(30)})
+    plan = inline(months, upto="split", horizon=12, effort="low")
+    assert (plan.tested.problem.cycles, plan.final.problem.cycles) == ((), ("year",))
+    assert (
+        plan.origins["test"].is_rolling and "later steps of the forecast are untested" in plan.notes[-1].text
+    )
