@@ -98,7 +98,7 @@ def judge(test: dict[str, Entry], tested: Selection, published: Selection) -> di
     """The claim is about what the same procedure chose before it saw the test period, not about today's choice."""
     own, baseline = test[tested.selected], min(BASELINES, key=lambda name: test[name].score)
     rival, metric = test[baseline], own.problem.metric
-    skill = 1 - own.score / rival.score if rival.score else -float(own.score > 0)
+    skill = 1 - own.score / rival.score if rival.score else -np.inf if own.score else 0.0
     chance = p_value(own.origins, own.losses, rival.losses)
     sentence = verdict(tested.selected, baseline, skill, chance, metric)
     if published.selected != tested.selected:

@@ -1,5 +1,7 @@
 """Say in one sentence whether the selected model is any good."""
 
+import math
+
 from nightcast.evaluation.significance import SIGNIFICANT
 from nightcast.schemas.models import ENSEMBLE
 from nightcast.schemas.study import Metric
@@ -13,6 +15,8 @@ def verdict(name: str, baseline: str, skill: float, chance: float | None, metric
         return f"No model has shown that it beats {BASELINE_WORDS[name]}, so that is the forecast."
     rival, model = BASELINE_WORDS[baseline], "the ensemble" if name == ENSEMBLE else f"the {name} model"
     subject, error = model[0].upper() + model[1:], f"its test error ({metric.upper()}) is {abs(skill):.1%}"
+    if skill == -math.inf:
+        return f"{rival.capitalize()} made no error in the test, and {model} did."
     if skill < 0:
         return f"{rival.capitalize()} does better than {model}: {error} higher."
     if skill == 0:

@@ -9,7 +9,7 @@ import pandas as pd
 from nightcast.models.calendar.days import YEAR, Events, event_days, holiday_days, moving_feasts, years_of
 
 YEARS_BACK, MONTHS_BACK = 4, 6
-DAYS_AROUND = 7
+DAYS_AROUND, FEAST_DAYS = 7, 3
 
 Span = tuple[int, int]  # the first day and the last
 
@@ -28,15 +28,15 @@ class Recurrences:
         return [*holiday_days(self.holidays, years).values(), *event_days(self.events).values()]
 
     @cached_property
-    def _named(self) -> list[np.ndarray]:
-        return [*self._declared, *moving_feasts(years_of(self.first_day, self.last_day)).values()]
+    def _feasts(self) -> list[np.ndarray]:
+        return list(moving_feasts(years_of(self.first_day, self.last_day)).values())
 
     def in_earlier_years(self, day: int) -> list[Span]:
         """The same date or named day. A weekday or a week number drifts by a few days from year to year."""
         slack = 5 if self.step_days < 2 else 8
         anniversaries = [day - round(years * YEAR) for years in range(1, YEARS_BACK + 1)]
         return [(each - slack, each + slack) for each in anniversaries] + self._beside_named_days(
-            day, self._named
+            day, self._declared + self._feasts
         )
 
     def in_earlier_months(self, day: int) -> list[Span]:
@@ -53,6 +53,9 @@ class Recurrences:
         reach = max(self.step_days, 2)
         near = [days for days in self._declared if (np.abs(days - day) < reach).any()]
         return any(not ((since <= days) & (days < day - 2 * reach - 10)).any() for days in near)
+
+    def is_at_a_feast(self, day: int) -> bool:
+        return any((np.abs(days - day) <= FEAST_DAYS).any() for days in self._feasts)
 
     def _beside_named_days(self, day: int, named: list[np.ndarray]) -> list[Span]:
         spans, slack = [], max(1, round(self.step_days) - 1)

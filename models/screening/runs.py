@@ -16,6 +16,7 @@ from nightcast.models.screening.recurrence import Recurrences, Span
 NEVER = 2**62
 # A run that is over within this many times the patience was a passing one after all.
 LONGEST_RUN = 4
+RECENT_STEPS = 400
 # In logarithms: no walk moves fivefold in a step, and a period that is 40% down may well be unfinished.
 ABSURD_JUMP, UNFINISHED = np.log(5), np.log(0.6)
 
@@ -66,7 +67,7 @@ class Line:
         run = Run(
             first, first + length, expected[:length], size, "one-off" if self.values[first] else "dropout"
         )
-        if self.values[first] and self._is_explained_by_input(first):
+        if self.values[first] and (self._is_explained_by_input(first) or self._is_recovery(run)):
             pass
         elif outlier.is_only_low:
             run.end, run.hidden = (
@@ -107,11 +108,17 @@ class Line:
                 each.keep_from(run.first)
         elif self.recurrences.is_first_of_a_declared_day(day, int(self.days[0])):
             run.keep_from(run.first)
+        elif day - YEAR < self.days[0] and self.step_days == 1 and self._is_passing_feast(run, day):
+            run.keep_from(run.end)  # once it is over, it is learned as a special day
         elif day - YEAR < self.days[0] and any(end == NEVER for _, end in run.hidden):
             # No earlier year shows this to be a one-off, so the models see it again as its date comes round.
             steps_a_year = (run.first + 1) * YEAR / (day - self.days[0] + self.step_days)
             run.keep_from(run.first + round(steps_a_year / 2))
             run.hidden.append((run.end + round(steps_a_year * 1.04), NEVER))
+
+    def _is_passing_feast(self, run: Run, day: int) -> bool:
+        assert self.recurrences
+        return all(map(self.recurrences.is_at_a_feast, (day, day + run.end - run.first - 1)))
 
     def _like(self, run: Run, spans: list[Span]) -> list[Run]:
         """The earlier runs in these spans that went the same way, and at least a third as far."""
@@ -126,11 +133,19 @@ class Line:
             )
         ]
 
+    def _is_recovery(self, run: Run) -> bool:
+        """Whether the series has only come back to its usual range, from a stretch outside it."""
+        low, high = np.nanquantile(self.logs[max(run.first - RECENT_STEPS, 0) : run.first], (0.1, 0.9))
+        return bool(low <= self.logs[run.first] <= high and not low <= run.expected[0] <= high)
+
     def _is_explained_by_input(self, position: int) -> bool:
         """Whether a known input, such as a promotion, has a value there that it seldom has."""
         if not self.known.shape[1]:
             return False
-        earlier, now = np.nan_to_num(self.known[max(position - 400, 0) : position]), self.known[position]
+        earlier, now = (
+            np.nan_to_num(self.known[max(position - RECENT_STEPS, 0) : position]),
+            self.known[position],
+        )
         low, high = np.quantile(earlier, (0.02, 0.98), axis=0)
         is_rare_setting = (earlier == np.median(earlier, axis=0)).mean(axis=0) > 0.75
         return bool(

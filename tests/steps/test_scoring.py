@@ -91,3 +91,12 @@ def test_without_validation_the_first_model_is_selected_and_still_has_intervals(
     refs = inline(daily(), models=["naive", "ridge"], split={"validation": 0})
     assert read_json(refs["evaluate"] / "metrics.json")["selected"] == "naive"
     assert refs["issue"].table.eval("lo_95 < lo_80 < forecast < hi_80 < hi_95").all()
+
+
+def test_a_baseline_that_made_no_error_is_not_compared_in_percent(inline, daily):
+    table = daily()
+    table.loc[250:, "sales"] = 100.0
+    metrics = inline(table, models=["ridge"], split={"validation": 0, "test": 30})["evaluate"].metrics
+    assert (
+        metrics["verdict"] == "Repeating the last value made no error in the test, and the ridge model did."
+    )

@@ -113,3 +113,16 @@ def test_screening_can_be_turned_off_and_rows_ignored_by_date(inline, spiked):
     assert value < 130 and time == pd.Timestamp("2021-10-28")
     with pytest.raises(InputError, match='no series "north"'):
         forecast(ignore={"north": "2021-10-27"})
+
+
+def test_a_first_easter_is_kept_once_it_is_over(suspects_of, daily):
+    values = daily(200)["sales"].to_numpy().copy()
+    values[[91, 92]] *= 0.4  # the Thursday and Friday before 5 April 2015
+    suspects = suspects_of(values)
+    assert (hidden_at_end(suspects, values[:93]), hidden_at_end(suspects, values)) == ([91, 92], [])
+
+
+def test_coming_back_from_a_long_dip_is_no_one_off(suspects_of, daily):
+    values = daily()["sales"].to_numpy().copy()
+    values[288:299] *= 0.3
+    assert 299 not in hidden_at_end(suspects_of(values), values)
