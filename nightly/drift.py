@@ -1,5 +1,6 @@
 """Measure whether the data, or the champion's error, has left its usual range."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -55,7 +56,7 @@ def _changes(panel: pd.DataFrame, origin: int, problem: Problem) -> Iterator[Sig
     if count < LEAST_SEASONS + 2 * (lag + RECENT_SEASONS):
         return
     current = panel.loc[panel["step"] == origin, "series"]
-    panel = panel[panel["series"].isin(current.iloc[:: -(-len(current) // MOST_SERIES)])]
+    panel = panel[panel["series"].isin(current.iloc[:: math.ceil(len(current) / MOST_SERIES)])]
     for label in numeric(panel):
         values = lines(panel, label, origin + 1 - count * season, origin)
         changes = (values.diff(lag * season) / values.std().replace(0, np.nan)).to_numpy()

@@ -1,6 +1,7 @@
 """The one look of every plot, and its way into plots/ and the page."""
 
 import base64
+import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -119,7 +120,7 @@ def _arrange(axes: Axes) -> None:
     if labels := axes.get_legend_handles_labels()[1]:
         across = len(labels) if sum(len(label) + 5 for label in labels) < 66 else 3
         axes.figure.legend(loc="upper left", ncols=across)
-        top += 0.19 * -(-len(labels) // across)
+        top += 0.19 * math.ceil(len(labels) / across)
     axes.set_position((left / WIDTH, 0.48 / HEIGHT, 1 - (left + 0.2) / WIDTH, 1 - (top + 0.48) / HEIGHT))
 
 

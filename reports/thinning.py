@@ -1,5 +1,7 @@
 """Fewer rows to draw, with the same picture."""
 
+import math
+
 import numpy as np
 import pandas as pd
 
@@ -11,7 +13,7 @@ def thinned(rows: pd.DataFrame, column: str) -> pd.DataFrame:
     """The first and last rows, and the lowest and highest of each stretch, so that no spike is lost."""
     if len(rows) <= MOST_POINTS:
         return rows
-    width = -(-len(rows) // BUCKETS)
+    width = math.ceil(len(rows) / BUCKETS)
     values = rows[column].to_numpy(float)
     kept = [np.array([0, len(rows) - 1])]
     for start in range(0, len(rows), width):
