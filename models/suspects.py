@@ -12,7 +12,7 @@ from nightcast.schemas.panel import column
 
 IGNORED = "listed in data.ignore"
 PUBLISHED_COLUMNS = ["series", "target", "time", "value", "expected", "reason"]
-_NEVER = 2**62
+NEVER = 2**62
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,7 @@ class Suspects:
     def known_at(self, cutoff: int) -> "Suspects":
         """With no trace of what later rows showed."""
         table = self.table[self.table["hidden_from"] <= cutoff]
-        return Suspects(
-            table.assign(kept_from=table["kept_from"].where(table["kept_from"] <= cutoff, _NEVER))
-        )
+        return Suspects(table.assign(kept_from=table["kept_from"].where(table["kept_from"] <= cutoff, NEVER)))
 
     def hidden_at(self, origin: int) -> "Suspects":
         return Suspects(

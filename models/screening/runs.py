@@ -12,8 +12,8 @@ from nightcast.models.calendar.days import YEAR
 from nightcast.models.screening.departures import expectation
 from nightcast.models.screening.outliers import LOW, OUTLIER, Outlier
 from nightcast.models.screening.recurrence import Recurrences, Span
+from nightcast.models.suspects import NEVER
 
-NEVER = 2**62
 # A run that is over within this many times the patience was a passing one after all.
 LONGEST_RUN = 4
 RECENT_STEPS = 400

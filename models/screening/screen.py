@@ -10,8 +10,8 @@ from nightcast.models.calendar.days import day_numbers
 from nightcast.models.grid import series_starts
 from nightcast.models.screening.outliers import find_outliers, soft_logs
 from nightcast.models.screening.recurrence import Recurrences
-from nightcast.models.screening.runs import NEVER, Line
-from nightcast.models.suspects import IGNORED, Suspects
+from nightcast.models.screening.runs import Line
+from nightcast.models.suspects import IGNORED, NEVER, Suspects
 from nightcast.schemas.calendar import Calendar
 from nightcast.schemas.panel import columns, name_of
 from nightcast.schemas.plan import ScreenSettings, step_days_of
