@@ -1,10 +1,12 @@
 """Score and time the default forecast on a league of real cases, beside the peers' recorded scores.
 
-python benchmarks/league.py LEAGUE [--only CASE ...] [--set KEY=VALUE ...]
+python benchmarks/league.py LEAGUE [--only CASE ...] [--set KEY=VALUE ...] [--against CHECKOUT]
 """
 
 import argparse
 import json
+import os
+import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,14 +75,16 @@ def read_cases(league: Path, names: list[str] | None) -> list[Case]:
     ]
 
 
-def play(case: Case, settings: list[str]) -> dict[str, float]:
-    with tempfile.TemporaryDirectory() as scratch:
-        options = [f"--set={setting}" for setting in settings]
-        seconds = time_python(
-            "-m", "nightcast", "run", case.write_study(Path(scratch)), *options, cwd=scratch
-        ).seconds
-        result = RunResult(Path(scratch, "artifacts/study/latest"))
-        made = result.forecast if case.origins == 1 else result.backtest.query("model == @result.selected")
+def play(case: Case, settings: list[str], folder: Path, checkout: Path | None = None) -> dict[str, float]:
+    """Run a case in a folder, with the installed Nightcast or with another checkout of it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    options, environment = [f"--set={setting}" for setting in settings], dict(os.environ)
+    if checkout:
+        environment["PYTHONPATH"] = str(checkout.absolute().parent)
+    command = ("-m", "nightcast", "run", case.write_study(folder), *options)
+    seconds = time_python(*command, cwd=folder, env=environment).seconds
+    result = RunResult(folder / "artifacts/study/latest")
+    made = result.forecast if case.origins == 1 else result.backtest.query("model == @result.selected")
     rows = case.scored_values().merge(
         made.astype({"series": str}), "left", on=["series", "time"], validate="1:1"
     )
@@ -101,10 +105,20 @@ def main() -> None:
     )
     parser.add_argument("--only", nargs="+", metavar="CASE")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
+    parser.add_argument("--against", type=Path, help="another checkout, named nightcast, to time beside this")
+    parser.add_argument("--keep", type=Path, help="work here, and keep the runs and their cache")
     options = parser.parse_args()
-    ours = pd.DataFrame(
-        {case.name: play(case, options.set) for case in read_cases(options.league, options.only)}
-    ).T
+    played = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        for case in read_cases(options.league, options.only):
+            played[case.name] = play(
+                case, options.set, (options.keep or Path(scratch)).absolute() / case.name
+            )
+            if options.against:
+                other = play(case, [], Path(scratch, "other", case.name), options.against)
+                played[case.name]["other_seconds"] = other["seconds"]
+            print(case.name, played[case.name], file=sys.stderr)
+    ours = pd.DataFrame(played).T
     peers = pd.read_csv(options.league / "peers.csv", index_col=["peer", "case"])
     ratios = pd.DataFrame(
         {
@@ -116,6 +130,8 @@ def main() -> None:
     print(ours.join(ratios).round(3).to_string())
     print(f"Geometric means:\n{np.exp(np.log(ratios).mean()).round(3).to_string()}")
     print(f"Mean coverage {ours['cover_80'].mean():.1%}, in {ours['seconds'].sum():.0f} s")
+    if options.against:
+        print(f"The other checkout took {ours['other_seconds'].sum():.0f} s")
 
 
 if __name__ == "__main__":

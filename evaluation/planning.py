@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from nightcast.evaluation.periods import Splitter, format_time, step_limits
+from nightcast.models.calendar.days import YEAR
 from nightcast.models.defaults import settle_stage, uses_auto
 from nightcast.models.effort import BUDGETS
 from nightcast.schemas.calendar import Calendar
@@ -20,7 +21,7 @@ ENOUGH_HORIZONS, ENOUGH_SERIES = 3, 24
 ROLLING_ORIGINS = 12
 # Origins whose horizons overlap more than this tell little that is new.
 MOST_OVERLAP = 6
-FEWEST_ORIGINS = 12
+FEWEST_ORIGINS, PRECISE_ENOUGH = 12, 300
 # A season matters if a year ago its level was this far from that of the seasons that were backtested.
 DIFFERENT_SEASON = 0.15
 
@@ -67,6 +68,8 @@ def make_plan(
         )
         if affordable:
             most = min(most, max(series * MOST_OVERLAP * validation.steps // horizon, FEWEST_ORIGINS))
+            # Series err together, so past a few hundred of them, more make the weights no more precise.
+            most = min(most, max(affordable // 4, PRECISE_ENOUGH))
         origins["validation"] = OriginRule(
             period=validation, most=most, is_rolling=_is_short(validation, horizon, series)
         )
@@ -148,7 +151,7 @@ def _note_untested_season(level: pd.Series, stage: Stage, first: int, last: int)
     problem, steps = stage.problem, level.index.to_numpy()
     if problem.step_days is None or problem.step_days > 100 or problem.horizon * problem.step_days < 7:
         return []
-    per_year = 365.25 / problem.step_days
+    per_year = YEAR / problem.step_days
     if (a_year_ago := round(last + 1 - per_year)) >= first:
         return []
     then = level[(a_year_ago <= steps) & (steps < min(a_year_ago + problem.horizon, first))]

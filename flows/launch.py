@@ -3,6 +3,7 @@
 That answer takes a fraction of a second, because Prefect, pandas and the flows are imported only after it.
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from nightcast.runtime.session import Session, inside_flow
@@ -29,11 +30,13 @@ def launch_run(session: Session, study: Study) -> RunResult:
             folder.record_unchanged_rerun()
             return RunResult(folder.root / folder.latest.readlink())
         with session.starting(study):
-            from nightcast.flows import classify, run
+            from nightcast.flows import run
             from nightcast.runtime.announcing import announce_leaderboard
 
+            pipeline = import_module("nightcast.flows.classify") if study.task == "classify" else run
+
         def flow(steps: "StepRunner") -> RunResult:
-            publication = (classify.run if study.task == "classify" else run.run)(steps, study, sources)
+            publication = pipeline.run(steps, study, sources)
 
             def commit() -> None:
                 if unchanged and all(step["status"] == "cached" for step in steps.step_records()):

@@ -245,7 +245,9 @@ def fit_models(
     fits, costs = {}, {name: models[name].cost(history.count_rows()) for name in reads}
     for name in sorted(reads, key=costs.__getitem__, reverse=True):
         parent = (parents or {}).get(name) if models[name].can_warm_start else None
-        call = train.named(name, label, cost=costs[name] / (3 if parent else 1))
+        # A resident model takes its own worker, which leaves the others to the long fits.
+        cost, is_resident = costs[name] / (3 if parent else 1), models[name].is_resident
+        call = train.named(name, label, cost=cost, is_resident=is_resident)
         fits[name] = steps.submit(call, specs[name], problem, *data[name], parent)
     return {
         name: fits.get(name) or steps.run(train.named(name, label), specs[name], problem) for name in specs

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from nightcast.models.calendar.days import days_contained, event_days, holiday_days, years_of
+from nightcast.models.calendar.days import YEAR, days_contained, event_days, holiday_days, years_of
 from nightcast.schemas.plan import Problem
 
 
@@ -22,7 +22,7 @@ def calendar_inputs(time: pd.Series, rows: np.ndarray, problem: Problem) -> np.n
     if "week" in problem.cycles:
         inputs += [weekday == 0, weekday == 4, weekday == 5, weekday == 6, weekday / 3 - 1]
     if "year" in problem.cycles:
-        year = (clock.day_of_year.to_numpy() - 1) / 365.25
+        year = (clock.day_of_year.to_numpy() - 1) / YEAR
         inputs += [*_waves(year, 1), 2 * year - 1]
     # The first input recipe looked only at a step's own date.
     first, end = days_contained(

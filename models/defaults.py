@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
-from nightcast.models.calendar.days import public_holidays
+from nightcast.models.calendar.days import YEAR, public_holidays
 from nightcast.models.contract import Estimator, Workload
 from nightcast.models.kinds import build_classifier, build_model
 from nightcast.schemas.calendar import Calendar
@@ -23,7 +23,7 @@ LONGEST_SEASON = 1500
 WINDOWS_NEEDED = {"pretrained": 0, "calendar": 0, "ridge": 24, "trees": 300}
 CLASSIFIERS = ("logistic", "trees", "mlp")
 SLOW = ("mlp", "pretrained")  # left out at `effort: low`
-CYCLE_DAYS: dict[Cycle, float] = {"day": 1, "week": 7, "year": 365.25}
+CYCLE_DAYS: dict[Cycle, float] = {"day": 1, "week": 7, "year": YEAR}
 
 
 def settle_stage(

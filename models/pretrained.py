@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
-from scipy.interpolate import make_interp_spline
 from scipy.special import ndtri
 
 from nightcast.models.chronos.patches import MAX_CONTEXT, PATCH, QUANTILES, count_patches
@@ -26,7 +25,7 @@ MOST_INPUTS, MOST_TARGETS = 12, 16  # in one group
 FEWEST_VALUES = 3
 PUBLISHED_SHARE = 3  # the published forecast may read as much as this many periods of a backtest
 # [model's quantiles, ours]: interpolation, which is linear in normal scores.
-TO_LEVELS = make_interp_spline(ndtri(QUANTILES), np.eye(len(QUANTILES)), k=1)(ndtri(LEVELS)).T
+TO_LEVELS = np.array([np.interp(ndtri(LEVELS), ndtri(QUANTILES), row) for row in np.eye(len(QUANTILES))])
 # The share of the distribution that lies nearest to each quantile.
 QUANTILE_MASS = np.diff([0, *np.convolve(QUANTILES, [0.5, 0.5], "valid"), 1])
 
@@ -34,9 +33,8 @@ QUANTILE_MASS = np.diff([0, *np.convolve(QUANTILES, [0.5, 0.5], "valid"), 1])
 class Pretrained(Model):
     weights: str | None = None  # a folder that holds model.safetensors
     precision: Literal["auto", "float32"] = "auto"
-    related: int = Field(
-        default=32, ge=1, le=256
-    )  # the most series that are read together, and inform each other
+    # The most series that are read together, and inform each other.
+    related: int = Field(default=32, ge=1, le=256)
 
     slow_imports: ClassVar[tuple[str, ...]] = ("nightcast.models.chronos.forecasting",)
     is_resident: ClassVar[bool] = True

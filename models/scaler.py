@@ -157,11 +157,15 @@ def _limits(
 
 
 def _fit(kind: Scaling, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    from sklearn.preprocessing import MinMaxScaler, RobustScaler, StandardScaler
-
-    scaler = {"minmax": MinMaxScaler, "robust": RobustScaler}.get(kind, StandardScaler)()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # a column with no value in this series
+        if kind not in ("minmax", "robust"):
+            # By hand, since every default run comes here and scikit-learn takes a second to import.
+            mean, spread = np.nanmean(matrix, axis=0), np.nanstd(matrix, axis=0)
+            return mean, np.where(spread > len(matrix) * np.finfo(float).eps * np.abs(mean), spread, 1.0)
+        from sklearn.preprocessing import MinMaxScaler, RobustScaler
+
+        scaler = MinMaxScaler() if kind == "minmax" else RobustScaler()
         zero, one = scaler.fit(matrix).inverse_transform(np.tile([[0.0], [1.0]], matrix.shape[1]))
     return zero, np.where(one > zero, one - zero, 1.0)
 

@@ -98,8 +98,9 @@ class Trees(CentringModel, _LightGbmSettings):
             "num_iterations": BUDGETS[problem.effort].tree_rounds,
             "num_leaves": 63,
             "min_data_in_leaf": int(np.clip(rows // 1000, 20, 200)),
-            "feature_fraction": 0.5,
+            "feature_fraction": 0.35,
             "max_bin": 63,
+            "bin_construct_sample_cnt": 20_000,
             "boost_from_average": False,
         }
         return self.parameters((squared if problem.metric == "rmse" else robust) | shape)

@@ -74,9 +74,10 @@ class Session:
         Without `preload`, a worker imports TensorFlow only once it needs it.
         """
         with self._starting:
-            from nightcast.models.kinds import check_models
+            if study.models:
+                from nightcast.models.kinds import check_models
 
-            check_models(study)
+                check_models(study)
             if not inside_flow():
                 prepare_prefect()
             self._start_workers(preload)

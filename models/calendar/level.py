@@ -7,8 +7,8 @@ filter is tried with and without a drift, and their forecasts are averaged by ho
 from dataclasses import dataclass
 
 import numpy as np
+import scipy  # loads scipy.signal, which is slow, only once it is used
 from scipy.ndimage import median_filter
-from scipy.signal import lfilter
 
 from nightcast.models.calendar.series_math import interpolate, quantile, robust_spread
 
@@ -29,10 +29,10 @@ class Filter:
     penalty: float = 0.0
 
     def errors(self, values: np.ndarray, axis: int = -1) -> np.ndarray:
-        return lfilter(self.ar, self.ma, values, axis=axis)
+        return scipy.signal.lfilter(self.ar, self.ma, values, axis=axis)
 
     def values(self, errors: np.ndarray) -> np.ndarray:
-        return lfilter(self.ma, self.ar, errors)
+        return scipy.signal.lfilter(self.ma, self.ar, errors)
 
 
 def smoothing(alpha: float) -> Filter:

@@ -3,7 +3,8 @@
 import functools
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
@@ -19,6 +20,7 @@ from nightcast.models.tensorflow_setup import configure_once, tf
 Precision = Literal["auto", "float32"]
 
 _BLOCKS = 12
+_BLOCK_NAMES = [f"encoder.block.{number}.layer" for number in range(_BLOCKS)]
 _MASKED = np.float32(-1e30)  # finite, so that a time at which no row has a value gives no NaN
 _loading = threading.Lock()
 
@@ -42,19 +44,29 @@ def has_fast_bfloat16() -> bool:
 
 class Network:
     def __init__(self, weights: Path, dtype: tf.DType) -> None:
-        self.dtype = dtype
-        with safe_open(weights, framework="numpy") as file:
-            read = _Reader(file.get_tensor, dtype)
-            blocks = [f"encoder.block.{number}.layer" for number in range(_BLOCKS)]
+        self._weights, self.dtype = weights, dtype
+        with self._reading() as read:
             self.embedding = read.residual("input_patch_embedding")
-            self.separator = tf.constant(file.get_tensor("shared.weight")[1])
-            self.in_time = [read.attention(f"{block}.0") for block in blocks]
-            self.in_group = [read.attention(f"{block}.1") for block in blocks]
-            self.alone = [read.output_of_value(f"{block}.1") for block in blocks]
-            self.feed_forward = [read.feed_forward(f"{block}.2") for block in blocks]
-            self.head = read.residual(
-                "output_patch_embedding", file.get_tensor("encoder.final_layer_norm.weight")
-            )
+            self.separator = tf.constant(read.array("shared.weight")[1])
+            self.in_time = [read.attention(f"{block}.0") for block in _BLOCK_NAMES]
+            self.feed_forward = [read.feed_forward(f"{block}.2") for block in _BLOCK_NAMES]
+            self.head = read.residual("output_patch_embedding", read.array("encoder.final_layer_norm.weight"))
+
+    @functools.cached_property
+    def in_group(self) -> list[Attention]:
+        """Read on first use, as most runs need only this or `alone`."""
+        with self._reading() as read:
+            return [read.attention(f"{block}.1") for block in _BLOCK_NAMES]
+
+    @functools.cached_property
+    def alone(self) -> list[tf.Tensor]:
+        with self._reading() as read:
+            return [read.output_of_value(f"{block}.1") for block in _BLOCK_NAMES]
+
+    @contextmanager
+    def _reading(self) -> Iterator["_Reader"]:
+        with safe_open(self._weights, framework="numpy") as file:
+            yield _Reader(file.get_tensor, self.dtype)
 
     def encode(self, context: np.ndarray, future: np.ndarray, wanted: np.ndarray) -> tf.Tensor:
         """[wanted rows, future patches, WIDTH], from scaled values [groups, rows, steps]."""
@@ -151,7 +163,8 @@ class _Reader:
         )
 
     def _after_norm(self, layer: str, name: str) -> np.ndarray:
-        return self.array(f"{layer}.{name}.weight") * self.array(f"{layer}.layer_norm.weight")
+        matrix = self.array(f"{layer}.{name}.weight")
+        return np.multiply(matrix, self.array(f"{layer}.layer_norm.weight"), out=matrix)
 
     def _tensor(self, matrix: np.ndarray) -> tf.Tensor:
         return tf.constant(matrix.astype(self.dtype.as_numpy_dtype, copy=False))

@@ -9,7 +9,7 @@ import pandas as pd
 from nightcast.models.calendar.days import YEAR, Events, event_days, holiday_days, moving_feasts, years_of
 
 YEARS_BACK, MONTHS_BACK = 4, 6
-DAYS_AROUND, FEAST_DAYS = 7, 3
+DAYS_OFF, FEAST_DAYS = 7, 3
 
 Span = tuple[int, int]  # the first day and the last
 
@@ -61,7 +61,7 @@ class Recurrences:
         spans, slack = [], max(1, round(self.step_days) - 1)
         for days in named:
             offset = day - days[np.abs(days - day).argmin()]
-            if abs(offset) <= DAYS_AROUND + self.step_days:
+            if abs(offset) <= DAYS_OFF + self.step_days:
                 earlier = days[days + offset < day - slack - 1][-2 * YEARS_BACK :] + offset
                 spans += [(int(each) - slack, int(each) + slack) for each in earlier]
         return spans

@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterator
 
 import charset_normalizer
-import clevercsv
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
@@ -138,6 +137,8 @@ def _find_delimiter(head: str, earlier: str | None, study: StudyColumns) -> str:
     choices = _delimiters_that_split_header(lines, study) or list(DELIMITERS)
     if len(choices) == 1:
         return choices[0]
+    import clevercsv  # slow to load, and seldom needed
+
     # Cutting a line short may have left a quote open.
     closed = [line + '"' if line.count('"') % 2 else line for line in lines]
     sample = "\n".join(closed)[:DIALECT_CHARACTERS]
