@@ -75,14 +75,18 @@ def read_cases(league: Path, names: list[str] | None) -> list[Case]:
     ]
 
 
-def play(case: Case, settings: list[str], folder: Path, checkout: Path | None = None) -> dict[str, float]:
-    """Run a case in a folder, with the installed Nightcast or with another checkout of it."""
+def run(case: Case, settings: list[str], folder: Path, checkout: Path | None = None) -> float:
+    """The seconds that a case takes, with the installed Nightcast or with another checkout of it."""
     folder.mkdir(parents=True, exist_ok=True)
     options, environment = [f"--set={setting}" for setting in settings], dict(os.environ)
     if checkout:
         environment["PYTHONPATH"] = str(checkout.absolute().parent)
     command = ("-m", "nightcast", "run", case.write_study(folder), *options)
-    seconds = time_python(*command, cwd=folder, env=environment).seconds
+    return time_python(*command, cwd=folder, env=environment).seconds
+
+
+def play(case: Case, settings: list[str], folder: Path) -> dict[str, float]:
+    seconds = run(case, settings, folder)
     result = RunResult(folder / "artifacts/study/latest")
     made = result.forecast if case.origins == 1 else result.backtest.query("model == @result.selected")
     rows = case.scored_values().merge(
@@ -115,9 +119,9 @@ def main() -> None:
                 case, options.set, (options.keep or Path(scratch)).absolute() / case.name
             )
             if options.against:
-                other = play(case, [], Path(scratch, "other", case.name), options.against)
-                played[case.name]["other_seconds"] = other["seconds"]
-            print(case.name, played[case.name], file=sys.stderr)
+                other = run(case, [], Path(scratch, "other", case.name), options.against)
+                played[case.name]["other_seconds"] = other
+            print(case.name, pd.Series(played[case.name]).round(3).to_dict(), file=sys.stderr)
     ours = pd.DataFrame(played).T
     peers = pd.read_csv(options.league / "peers.csv", index_col=["peer", "case"])
     ratios = pd.DataFrame(

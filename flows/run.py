@@ -145,6 +145,7 @@ def train_and_evaluate(
         validating = forecast_each(steps, start.models, first, history["validation"], origins, "validation")
         second = refit(first, "validation", "test", plan.tested.models)
     testing = forecast_each(steps, plan.tested.models, second, history["test"], origins, "test", "train")
+    steps.preload("nightcast.reports.page")
     validated, tested = steps.collect_successful(validating), steps.collect_successful(testing)
     validated, tested = (
         {name: each for name, each in own.items() if name not in steps.failures}

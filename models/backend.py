@@ -1,4 +1,4 @@
-"""How Keras and TensorFlow are first imported. This module imports neither."""
+"""How the large libraries are first imported. This module imports none of them."""
 
 import os
 import random
@@ -25,11 +25,21 @@ def importing_keras() -> Iterator[None]:
 @contextmanager
 def importing_tensorflow() -> Iterator[None]:
     """TensorFlow loads Keras if it can, which doubles the wait. In a worker, Keras waits until it is needed."""
-    with importing_keras(), ExitStack() as stack:
-        if worker.owns_process and "keras" not in sys.modules:
-            sys.modules["keras"] = None  # type: ignore[assignment]
-            stack.callback(sys.modules.pop, "keras")
+    with importing_keras(), as_if_absent("keras"):
         yield
+
+
+@contextmanager
+def as_if_absent(library: str) -> Iterator[bool]:
+    """In a worker that has not loaded a library, hide it from those that would load it only because they can."""
+    is_hidden = worker.owns_process and library not in sys.modules
+    if is_hidden:
+        sys.modules[library] = None  # type: ignore[assignment]
+    try:
+        yield is_hidden
+    finally:
+        if is_hidden:
+            del sys.modules[library]
 
 
 @contextmanager

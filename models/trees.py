@@ -1,7 +1,9 @@
 """Gradient-boosted trees, by LightGBM. To forecast they correct a ridge, with a row for each window and lead."""
 
+import functools
 import json
 import math
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -11,6 +13,7 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from nightcast.models import worker
+from nightcast.models.backend import as_if_absent
 from nightcast.models.classifiers import hold_out
 from nightcast.models.contract import Classifier, FitSummary, Forecaster, TrainingSet
 from nightcast.models.effort import BUDGETS
@@ -208,14 +211,19 @@ def _aliases() -> dict[str, list[str]]:
     return _lightgbm().basic._ConfigAliases._get_all_param_aliases()
 
 
+@functools.cache
 def _lightgbm() -> ModuleType:
-    """On first use: it takes a second, and fails on a machine that has no OpenMP."""
+    """On first use, since it fails on a machine that has no OpenMP. Most of its load time is scikit-learn's."""
     try:
-        import lightgbm
+        with as_if_absent("sklearn") as is_partial:
+            import lightgbm
     except OSError as error:
         cause = str(error).splitlines()[0]
         raise TrainingError(
             f"LightGBM could not be loaded ({cause}). It needs OpenMP: `brew install libomp` on macOS, "
             "or `apt install libgomp1` on Linux"
         ) from None
+    if is_partial:  # a user's model that imports it must get the whole
+        for name in [name for name in sys.modules if name.partition(".")[0] == "lightgbm"]:
+            del sys.modules[name]
     return lightgbm

@@ -4,13 +4,14 @@ import atexit
 import os
 import re
 import shutil
+import sys
 import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from nightcast.runtime.databases import find_damage, nightcast_home, set_aside
+from nightcast.runtime.databases import find_damage, nightcast_home, set_aside, usual_home
 from nightcast.runtime.proxies import exempt_loopback
 from nightcast.runtime.server import LocalServer
 from nightcast.schemas.errors import NightcastError
@@ -27,10 +28,21 @@ def prepare_prefect() -> None:
     """Begin starting what `connect_to_prefect` needs, without waiting. Call it before importing Prefect."""
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     exempt_loopback()
+    if "prefect" not in sys.modules and not os.environ.get("PREFECT_API_URL"):
+        # Prefect's settings take a second to import, in which a server for the usual ones can start.
+        _start_private_server(usual_home())
     from prefect.settings import get_current_settings
 
-    if not get_current_settings().api.url:
-        _start_private_server()
+    is_needed = not get_current_settings().api.url
+    with _lock:
+        if (
+            _server
+            and _server is not _checked
+            and (not is_needed or _server.database.parent != nightcast_home())
+        ):
+            _stop_private_server()
+        if is_needed:
+            _start_private_server(nightcast_home())
 
 
 @contextmanager
@@ -96,11 +108,18 @@ def _source_of_address(url: str) -> str:
     return "Prefect's setting PREFECT_API_URL"
 
 
-def _start_private_server() -> LocalServer:
+def _stop_private_server() -> None:
+    global _server
+    if _server:
+        _server.stop()
+    _server = None
+
+
+def _start_private_server(home: Path) -> LocalServer:
     global _server
     with _lock:
         if _server is None or (_server is _checked and not _server.is_running()):
-            _server = LocalServer(nightcast_home() / "prefect.db")
+            _server = LocalServer(home / "prefect.db")
         return _server
 
 
@@ -108,7 +127,7 @@ def _ready_private_server(warnings: list[str]) -> LocalServer:
     """Its database holds only the history of local runs, which is never worth a forecast."""
     global _server, _checked
     with _lock:
-        server = _start_private_server()
+        server = _start_private_server(nightcast_home())
         if server is _checked:
             return server
         try:

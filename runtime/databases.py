@@ -4,6 +4,7 @@ A server migrates its database to its own version of Prefect, which another inst
 read. So these are kept apart from the user's `prefect.db`.
 """
 
+import os
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -15,6 +16,11 @@ def nightcast_home() -> Path:
     from prefect.settings import get_current_settings
 
     return get_current_settings().home.absolute() / "nightcast"
+
+
+def usual_home() -> Path:
+    """The same, unless a settings file moves Prefect's folder. This needs no import of Prefect."""
+    return Path(os.environ.get("PREFECT_HOME") or "~/.prefect").expanduser().absolute() / "nightcast"
 
 
 def connection_url(database: Path) -> str:

@@ -64,6 +64,9 @@ class PrefectRunner(StepRunner):
     def call_in_worker(self, label: str, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         return self._in_worker(label, AT_ONCE, False, functools.partial(function, *args, **kwargs))
 
+    def preload(self, module: str) -> None:
+        self.workers.preload(module)
+
     def step_records(self) -> list[dict[str, Any]]:
         for step in self._submitted:
             step.future.wait()

@@ -49,6 +49,9 @@ class StepRunner(ABC):
     def call_in_worker(self, label: str, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         return function(*args, **kwargs)
 
+    def preload(self, module: str) -> None:  # noqa: B027 (there may be no worker)
+        """Have a worker with nothing else to do import a module that `call_in_worker` will need."""
+
     def step_records(self) -> list[dict[str, Any]]:
         """Every finished step with its status and the reason, for run.json."""
         return []

@@ -87,7 +87,6 @@ def _serve(descriptor: int, folder: Path) -> None:
     import time
 
     collect_seldom()
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     started = threading.Event()
 
     def end_with_parent() -> None:
@@ -104,6 +103,7 @@ def _serve(descriptor: int, folder: Path) -> None:
 
     async def serve() -> None:
         server = uvicorn.Server(uvicorn.Config(create_app(ephemeral=True, final=True), log_level="error"))
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         # Two servers must not migrate one database at once.
         with lock(folder / "start.lock"):
             serving = asyncio.create_task(server.serve([socket.socket(fileno=descriptor)]))

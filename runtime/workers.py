@@ -10,7 +10,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -75,6 +75,15 @@ class Workers:
                     if not self._closed:
                         self._executors[number] = self._start(number)
                 raise TrainingError("its worker process died, as happens when memory runs out") from None
+
+    def preload(self, module: str) -> None:
+        """In the process that the next short job goes to, once no job waits."""
+
+        def load() -> None:
+            with suppress(TrainingError):
+                self.call(_import, [module], cost=0, on_progress=lambda _: None)
+
+        threading.Thread(target=load, daemon=True).start()
 
     def close(self) -> None:
         with self._changed:

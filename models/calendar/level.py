@@ -7,7 +7,7 @@ filter is tried with and without a drift, and their forecasts are averaged by ho
 from dataclasses import dataclass
 
 import numpy as np
-import scipy  # loads scipy.signal, which is slow, only once it is used
+from scipy.linalg.lapack import dtbtrs
 from scipy.ndimage import median_filter
 
 from nightcast.models.calendar.series_math import interpolate, quantile, robust_spread
@@ -29,10 +29,23 @@ class Filter:
     penalty: float = 0.0
 
     def errors(self, values: np.ndarray, axis: int = -1) -> np.ndarray:
-        return scipy.signal.lfilter(self.ar, self.ma, values, axis=axis)
+        return _filtered(self.ar, self.ma, values.swapaxes(axis, -1)).swapaxes(axis, -1)
 
     def values(self, errors: np.ndarray) -> np.ndarray:
-        return scipy.signal.lfilter(self.ma, self.ar, errors)
+        return _filtered(self.ma, self.ar, errors)
+
+
+def _filtered(above: tuple[float, ...], below: tuple[float, ...], values: np.ndarray) -> np.ndarray:
+    """Solve below(B) result = above(B) values along the last axis. Both polynomials start with 1.
+
+    This is `scipy.signal.lfilter`, whose import takes longer than a short series' whole forecast.
+    """
+    right_side, steps = values.astype(float, order="C"), values.shape[-1]
+    for lag, coefficient in enumerate(above[1:], 1):
+        right_side[..., lag:] += coefficient * values[..., :-lag]
+    bands = np.broadcast_to(np.array(below, float)[:, None], (len(below), steps))
+    result, _ = dtbtrs(bands, right_side.reshape(-1, steps).T, uplo="L", diag="U", overwrite_b=True)
+    return result.T.reshape(values.shape)
 
 
 def smoothing(alpha: float) -> Filter:

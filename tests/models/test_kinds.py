@@ -6,6 +6,7 @@ import json
 import numpy as np
 import pytest
 
+from nightcast.models import trees
 from nightcast.models.calendar.days import public_holidays
 from nightcast.runtime.keys import key_parts
 from nightcast.schemas.models import ModelSpec
@@ -59,6 +60,7 @@ def test_a_machine_without_openmp_loses_the_trees_alone_and_is_told_the_cure(inl
         return real_import(name, *arguments, **options)
 
     monkeypatch.setattr(builtins, "__import__", without_openmp)
+    trees._lightgbm.cache_clear()
     failures = inline(daily(), upto="failures", models=["ridge", "trees"])
     assert list(failures) == ["trees"] and "brew install libomp" in failures["trees"]
 
