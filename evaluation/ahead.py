@@ -1,16 +1,15 @@
 """Forecast past the last observed row."""
 
-from dataclasses import dataclass
 from itertools import compress
-from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from nightcast.evaluation.bundle import Bundle, BundleForecast
+from nightcast.evaluation.ends import SeriesEnds
 from nightcast.evaluation.members import IMPLAUSIBLE
 from nightcast.evaluation.periods import format_time
-from nightcast.models.grid import observed_ends, row_ranges, series_starts
+from nightcast.models.grid import fill_by_season, row_ranges, series_starts
 from nightcast.models.suspects import Suspects
 from nightcast.schemas.calendar import Calendar
 from nightcast.schemas.errors import InputError
@@ -29,21 +28,28 @@ def forecast_ahead(
 ) -> tuple[pd.DataFrame, IssueSummary]:
     manifest = bundle.manifest
     rows = _model_columns(rows, manifest)
-    ends = _Ends.of(rows, step_days_of(calendar), manifest.problem.horizon)
+    ends = SeriesEnds.of(rows, step_days_of(calendar), manifest.problem.horizon)
     frame, offsets = _extend(rows, ends, manifest.problem.horizon, calendar)
     if suspects:
         frame = suspects.ignored.hide(frame)
     leads = offsets[:, None] + np.arange(1, manifest.problem.horizon + 1)  # [series, H]
     gaps = frame[columns(manifest.columns, "known")].isna().to_numpy()[leads]  # [series, H, known]
-    lacking = gaps.any(axis=(1, 2)) & (manifest.choice != manifest.without_known)
-    parts = [
-        bundle.forecast(frame, offsets[chosen], model, suspects and suspects.screened, settings)
-        for chosen, model in ((~lacking, manifest.choice), (lacking, manifest.without_known))
-        if chosen.any()
-    ]
-    table = pd.concat([part.table for part in parts], ignore_index=True).sort_values(
-        "series", kind="stable", ignore_index=True
-    )
+    # The chosen model forecasts each lead that has its inputs, and one that needs none forecasts the others.
+    has_inputs = ~gaps.any(axis=2) | (manifest.choice == manifest.without_known)
+    lacking, parts, tables = ~has_inputs.all(axis=1), [], []
+    for wanted, model in ((has_inputs, manifest.choice), (~has_inputs, manifest.without_known)):
+        if (chosen := wanted.any(axis=1)).any():
+            given = (
+                _with_inputs_continued(frame, leads[chosen & lacking], manifest)
+                if wanted is has_inputs
+                else frame
+            )
+            parts.append(
+                bundle.forecast(given, offsets[chosen], model, suspects and suspects.screened, settings)
+            )
+            own = parts[-1].table(model.name)
+            tables.append(own[wanted[own["series"].cat.codes, own["lead"] - 1]])
+    table = pd.concat(tables).sort_values(["series", "target", "lead"], ignore_index=True)
 
     warnings, missing = ends.warnings(), None
     if lacking.any():
@@ -51,58 +57,18 @@ def forecast_ahead(
         problem = _describe_gaps(frame, leads, gaps, current if current.any() else lacking)
         missing = f"{problem}. {CURE}" if current.any() else None
         fallback = manifest.without_known.name
-        warnings.append(f"{problem}, so that forecast comes from {fallback}, which needs none. {CURE}")
+        warnings.append(f"{problem}, so those steps are forecast by {fallback}, which needs none. {CURE}")
     short, stand_ins = _describe_stand_ins(parts, is_many=len(ends.names) > 1)
-    used = manifest.without_known if lacking.mean() > 0.5 else manifest.choice
+    used = manifest.without_known if has_inputs.mean() < 0.5 else manifest.choice
     notes = [Note(kind="warning", text=text) for text in warnings + stand_ins]
-    summary = IssueSummary(model=used.name, missing_known=missing, baseline_series=short, notes=notes)
+    summary = IssueSummary(
+        model=used.name,
+        missing_known=missing,
+        lacking_series=list(ends.names[~ends.has_stopped][lacking]),
+        baseline_series=short,
+        notes=notes,
+    )
     return table.astype({"series": str, "target": str}), summary
-
-
-@dataclass(frozen=True)
-class _Ends:
-    """Where each series' observed rows begin and end, and the step that it is forecast from."""
-
-    names: np.ndarray
-    firsts: np.ndarray  # rows
-    lasts: np.ndarray
-    steps_late: np.ndarray
-    has_stopped: np.ndarray
-
-    @classmethod
-    def of(cls, frame: pd.DataFrame, step_days: float | None, horizon: int) -> Self:
-        firsts, lasts = observed_ends(frame)
-        if not len(lasts):
-            raise InputError("No row has a value of the target, so there is nothing to forecast from.")
-        patience = horizon if step_days is None else max(round((7 if step_days < 1 else 14) / step_days), 3)
-        steps = frame["step"].to_numpy()[lasts]
-        # One series' lone row, long after its others, is more likely misdated than the present.
-        observed = np.flatnonzero(frame[columns(frame.columns, "target")].notna().any(axis=1))
-        is_lone = lasts - observed[np.maximum(np.searchsorted(observed, lasts) - 1, 0)] > patience
-        is_lone &= (steps[:, None] == steps[is_lone]).sum(axis=0).max(initial=0) < 2
-        steps_late = np.maximum(steps[~is_lone].max(initial=steps.min()) - steps, 0)
-        return cls(
-            frame["series"].iloc[lasts].astype(str).to_numpy(),
-            firsts,
-            lasts,
-            steps_late,
-            steps_late > patience,
-        )
-
-    @property
-    def is_late(self) -> np.ndarray:
-        return (self.steps_late > 0) & ~self.has_stopped
-
-    def warnings(self) -> list[str]:
-        found = []
-        if self.is_late.any():
-            which = list_series(list(self.names[self.is_late]))
-            found.append(f"The newest rows are missing for {which}. Each is forecast across that gap.")
-        if self.has_stopped.any():
-            found.append(
-                f"The data stopped long ago for {list_series(list(self.names[self.has_stopped]))}: no forecast is made."
-            )
-        return found
 
 
 def _model_columns(frame: pd.DataFrame, manifest: Manifest) -> pd.DataFrame:
@@ -113,7 +79,7 @@ def _model_columns(frame: pd.DataFrame, manifest: Manifest) -> pd.DataFrame:
 
 
 def _extend(
-    frame: pd.DataFrame, ends: _Ends, horizon: int, calendar: Calendar
+    frame: pd.DataFrame, ends: SeriesEnds, horizon: int, calendar: Calendar
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """Each series that goes on, up to `horizon` steps past its origin; and the offset of that origin."""
     goes_on, starts = ~ends.has_stopped, series_starts(frame)
@@ -134,12 +100,28 @@ def _extend(
     return drop_unused_categories(extended), lengths.cumsum() - horizon - 1
 
 
+def _with_inputs_continued(frame: pd.DataFrame, leads: np.ndarray, manifest: Manifest) -> pd.DataFrame:
+    """Known inputs go on by the season in these rows, since a gap at late leads would disturb the early ones."""
+    if not leads.size:
+        return frame
+    is_lead, continued = np.isin(np.arange(len(frame)), leads), {}
+    for label in columns(manifest.columns, "known"):
+        if frame[label].dtype == "category":
+            filled = frame[label].groupby(frame["series"], observed=True).ffill()
+        else:
+            filled = fill_by_season(frame[[label]].to_numpy(), series_starts(frame), manifest.problem.season)[
+                :, 0
+            ]
+        continued[label] = frame[label].mask(is_lead, filled)
+    return frame.assign(**continued)
+
+
 def _describe_stand_ins(parts: list[BundleForecast], is_many: bool) -> tuple[list[str], list[str]]:
     """The series that only a baseline could forecast, and the warnings."""
     short: set[str] = set()
     implausible: dict[str, set[str]] = {}
     for part in parts:
-        short |= part.series_where(np.all([member.stood_in for member in part.members.values()], axis=0))
+        short |= part.series_where(part.is_baseline)
         for name, member in part.members.items():
             if series := part.series_where(member.status == IMPLAUSIBLE):
                 implausible.setdefault(name, set()).update(series)

@@ -87,7 +87,9 @@ class Bundle:
         for name in model.weights:
             predictor = Predictor.load(self.members[name], settings.user_models)
             members[name] = MemberForecast.make(predictor, frame, origins, suspects, is_backtest=False)
-        return BundleForecast(origins, members, published_forecast(origins, members, model, problem))
+        return BundleForecast(
+            origins, members, published_forecast(origins, members, model, problem, settings.widening)
+        )
 
 
 @dataclass(frozen=True)
@@ -97,8 +99,15 @@ class BundleForecast:
     published: Forecast
 
     @property
-    def table(self) -> pd.DataFrame:
-        return self.origins.table(forecast=self.published.point, **interval_columns(self.published))
+    def is_baseline(self) -> np.ndarray:
+        """[windows] those for which no member had a forecast of its own."""
+        return np.all([member.stood_in for member in self.members.values()], axis=0)
+
+    def table(self, model: str) -> pd.DataFrame:
+        made_by = np.where(self.is_baseline, "baseline", model).repeat(self.origins.horizon)
+        return self.origins.table(
+            forecast=self.published.point, **interval_columns(self.published), model=made_by
+        )
 
     def series_where(self, windows: np.ndarray) -> set[str]:
         return set(

@@ -11,6 +11,7 @@ from scipy.special import ndtri
 from nightcast.evaluation.origins import Origins
 from nightcast.evaluation.significance import independent_errors
 from nightcast.models.forecast import LEVELS, Forecast
+from nightcast.schemas.plan import Widening
 from nightcast.schemas.selection import IntervalFactors
 
 # Each central interval, by its percentage, with the levels of its ends.
@@ -62,6 +63,16 @@ def calibrate(
         return guess
     point, factors = guess.point[:, :, None], np.array(stretch).transpose(0, 2, 1)[origins.codes("target")]
     return Forecast(guess.point, guess.mean, np.sort(point + factors * (guess.quantiles - point), axis=2))
+
+
+def widen(origins: Origins, forecast: Forecast, widening: Widening | None) -> Forecast:
+    if not widening or forecast.quantiles is None:
+        return forecast
+    by_target = [
+        widening.get(name, [1.0] * origins.horizon) for name in origins.windows["target"].cat.categories
+    ]
+    point, factors = forecast.point[:, :, None], np.array(by_target)[origins.codes("target"), :, None]
+    return Forecast(forecast.point, forecast.mean, point + factors * (forecast.quantiles - point))
 
 
 def calibrate_format_1(origins: Origins, forecast: Forecast, factors: IntervalFactors | None) -> Forecast:

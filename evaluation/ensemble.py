@@ -1,14 +1,13 @@
 """Weigh the members, and average their forecasts."""
 
 from collections.abc import Mapping
-from itertools import pairwise
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, ndtri, softmax
 
 from nightcast.evaluation.members import OWN, MemberForecast
-from nightcast.evaluation.origins import Origins
+from nightcast.evaluation.origins import Origins, lead_blocks
 from nightcast.evaluation.significance import independent_errors
 from nightcast.models.forecast import LEVELS, Forecast
 from nightcast.schemas.selection import WeightedModel
@@ -96,9 +95,7 @@ def weigh(
     power, count = 2 if metric == "rmse" else 1, independent_errors(origins)
     overall = _most_probable(errors, prior, PRIOR_STRENGTH, count, power)
 
-    leads = np.arange(origins.horizon)
-    edges = np.unique(np.ceil(np.array([0, 0.12, 0.45, 1]) * origins.horizon).astype(int))
-    blocks = [leads[first:end] for first, end in pairwise(edges)]
+    leads, blocks = np.arange(origins.horizon), lead_blocks(origins.horizon)
     own = np.array(
         [
             _most_probable(errors[:, :, block], overall, SHARED_STRENGTH, count / len(blocks), power)

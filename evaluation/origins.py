@@ -135,6 +135,12 @@ class Origins:
         return table if listed.all() else table[listed].reset_index(drop=True)
 
 
+def lead_blocks(horizon: int) -> list[np.ndarray]:
+    """The near, the middle and the far leads, counted from 0. One lead alone has too few errors to go by."""
+    edges = np.unique(np.ceil(np.array([0, 0.12, 0.45, 1]) * horizon).astype(int))
+    return np.split(np.arange(horizon), edges[1:-1])
+
+
 def _so_far(grid: Grid, offsets: np.ndarray, season: int) -> dict[str, np.ndarray]:
     """Running figures, kept within each series so that no other's later rows can move a last digit."""
     series = pd.Categorical.from_codes(

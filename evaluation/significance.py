@@ -55,7 +55,9 @@ def independent_errors(origins: Origins) -> float:
     steps = np.unique(origins["step"][scored.any(axis=1), 0])
     stretches = 1 + np.minimum(np.diff(steps) / origins.horizon, 1).sum()
     lines = scored.any(axis=1).sum() / max(len(steps), 1)
-    leads = scored.sum(axis=1).max()
-    return float(
-        stretches * lines / (1 + SERIES_CORRELATION * (lines - 1)) * min(leads**0.5, MOST_INDEPENDENT_LEADS)
-    )
+    return count_independent(stretches, lines, scored.sum(axis=1).max())
+
+
+def count_independent(horizons: float, series: float, leads: float) -> float:
+    independent_series = series / (1 + SERIES_CORRELATION * (series - 1))
+    return float(horizons * independent_series * min(leads**0.5, MOST_INDEPENDENT_LEADS))

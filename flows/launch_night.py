@@ -25,7 +25,7 @@ def launch_retrain(session: Session, study: Study, accept: bool = False) -> Nigh
         try:
             registry.recover()
             check_identity(study, before := registry.state())
-            sources = gather_sources(study.data, session.cache.downloads)
+            sources = gather_sources(study.data, session.cache.downloads, may_lack_inputs=before is not None)
             receipt = _night_receipt(study, sources)
             is_forced = session.refresh or accept or not (registry.live / "forecast.csv").exists()
             idle = before if before and before.receipt == receipt and not is_forced else None

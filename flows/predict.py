@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from nightcast.flows.retrain import load_version, read_state
-from nightcast.flows.run import read_panel
+from nightcast.flows.run import issue_forecast, read_panel, screen_rows
+from nightcast.flows.tonight import load_version, read_rows, read_state
 from nightcast.runtime.inline import InlineRunner
 from nightcast.runtime.runner import StepRunner
 from nightcast.schemas.data import FILE_KEYS
 from nightcast.schemas.errors import InputError
-from nightcast.schemas.plan import IssueSettings, ScreenSettings
+from nightcast.schemas.plan import IssueSettings
 from nightcast.schemas.reading import Note
 from nightcast.schemas.study import SplitSpec, Study
 from nightcast.store.exports import FORECAST_COLUMNS, check_export_path, export
@@ -20,10 +20,8 @@ from nightcast.store.runs import StudyFolder
 from nightcast.store.sources import Sources, gather_sources
 from nightcast.tasks.classify.label import input_settings, label_rows
 from nightcast.tasks.ingest import ingest
-from nightcast.tasks.issue import issue
-from nightcast.tasks.outputs import FittedModel, PackagedModel, Rows
+from nightcast.tasks.outputs import FittedModel, PackagedModel, Panel, Rows
 from nightcast.tasks.recent_rows import complete
-from nightcast.tasks.screen import screen
 
 
 @dataclass(frozen=True)
@@ -67,20 +65,30 @@ def _forecast(
         place, stored_rows, layout = registry.versions / state.champion, night / "state", state.layout
         model = load_version(steps, study, registry, state, state.champion)
     else:
-        place = _latest_model(study, folder, "model.json")
+        state, place = None, _latest_model(study, folder, "model.json")
         model, stored_rows = PackagedModel.of(place), place.with_name("history")
         layout = model.manifest.layout
 
-    panel = read_panel(steps, sources, study.data, layout)
-    rows: Rows = panel
-    notes: list[Note] = []
+    rows: Rows
+    panel: Panel
+    if state and not is_recent:
+        rows = panel = checked = read_rows(steps, study, sources, registry, state)[1]
+        notes = [
+            Note(kind="warning", text=str(text))
+            for text in (*checked.review.problems, *checked.review.troubles)
+        ]
+    else:
+        rows = panel = read_panel(steps, sources, study.data, layout)
+        notes = []
     if is_recent:
         rows = completed = steps.run(
             complete, panel, Rows.of(stored_rows) if stored_rows.exists() else None, model
         )
         notes = completed.notes
-    screened = steps.run(screen, rows, panel.layout.calendar, ScreenSettings.of(study))
-    ahead = steps.run(issue, model, rows, panel.layout.calendar, screened, IssueSettings.of(study))
+    screened = screen_rows(steps, rows, panel.layout, study)
+    ahead = issue_forecast(
+        steps, model, rows, panel.layout, screened, IssueSettings.of(study, state.widening if state else None)
+    )
     if ahead.summary.missing_known:
         raise InputError(ahead.summary.missing_known)
     return Prediction(ahead.table[FORECAST_COLUMNS], place, notes + ahead.summary.notes)

@@ -1,24 +1,19 @@
-"""The `retrain` flow: read → check → screen → score → promote → issue → train a challenger → publish."""
+"""The `retrain` flow: read → merge → screen → score → promote → refit or challenge → issue → publish."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from nightcast.flows.challenger import RetrainContext, refit_champion, train_in_full
-from nightcast.flows.run import publish, read_panel
-from nightcast.nightly.agenda import (
-    RetrainTriggers,
-    check_fit,
-    roll_split_forward,
-    training_settings,
-    what_to_train,
-)
+from nightcast.flows.challenger import RetrainContext, train_in_full, train_successor
+from nightcast.flows.run import issue_forecast, publish, screen_rows
+from nightcast.flows.tonight import last_night, load_version, read_rows, read_state, stored_version
+from nightcast.nightly.agenda import RetrainTriggers, check_fit, training_settings
 from nightcast.nightly.checks import refuse_problems
 from nightcast.nightly.continuity import identity_of
 from nightcast.nightly.expiry import runs_out
 from nightcast.nightly.journal import Journal
-from nightcast.reading.times.pinning import pin_layout
+from nightcast.nightly.status import forecast_troubles, series_statuses
 from nightcast.runtime.runner import StepRunner
-from nightcast.schemas.errors import InputError, cause_of, is_disk_fault
+from nightcast.schemas.errors import InputError
 from nightcast.schemas.plan import IssueSettings, ScreenSettings
 from nightcast.schemas.reading import DataProfile, Note
 from nightcast.schemas.registry import Decision, Event, State
@@ -26,19 +21,9 @@ from nightcast.schemas.study import Study
 from nightcast.store.registry import NightResult, Registry
 from nightcast.store.sources import Sources
 from nightcast.tasks.cut import cut
-from nightcast.tasks.issue import issue
-from nightcast.tasks.nightly.check import check
-from nightcast.tasks.nightly.load import load
 from nightcast.tasks.nightly.record import NightOutcome, write_night
 from nightcast.tasks.nightly.score import score
-from nightcast.tasks.outputs import (
-    CheckedRows,
-    IssuedForecast,
-    NightState,
-    PackagedModel,
-    Panel,
-    StoredVersion,
-)
+from nightcast.tasks.outputs import PackagedModel
 from nightcast.tasks.publish import Publication
 from nightcast.tasks.screen import screen
 
@@ -55,97 +40,81 @@ def retrain(
 ) -> tuple[NightResult, list[Event]]:
     """Gives the live night, and what happened tonight."""
     before = read_state(registry)
-    rolled_study, panel = _read(steps, study, sources, before)
-    checked = _check(steps, panel, study, registry, before)
-    screened = steps.run(screen, panel, panel.layout.calendar, ScreenSettings.of(study))
-    journal = Journal(before or State(identity=identity_of(study), layout=panel.layout))
+    rolled_study, rows = read_rows(steps, study, sources, registry, before, options.accept)
+    screened = trusted = screen_rows(steps, rows, rows.layout, study)
+    if held_out := rows.review.held_out:
+        settings = ScreenSettings.of(study).model_copy(update={"held_out": held_out})
+        trusted = steps.run(screen.named("training"), rows, rows.layout.calendar, settings)
+    journal = Journal(before or State(identity=identity_of(study), layout=rows.layout))
     night = RetrainContext(
-        steps, study, rolled_study, registry, journal, sources.hashes, panel, checked, screened
+        steps, study, rolled_study, registry, journal, sources.hashes, rows, screened, trusted
     )
     champion = _accept_rows(night, options.accept)
     outcome = _continue(night, champion, options.refresh) if champion else _start_anew(night)
 
     has_new_rows = before is None or outcome.origin != before.origin
+    notes = _warn(night, outcome, before, options.accept)
     changed = bool(journal.new_events) or has_new_rows or outcome.differs_from_live(registry)
     if changed:
         journal.close(options.receipt, layout_was_inferred=before is None)
-        _note_fallback(journal, outcome)
-        publish_night(
-            steps, study, registry, journal, outcome, panel.profile, sources.hashes, checked.review.notes
-        )
+        publish_night(steps, study, registry, journal, outcome, rows.profile, sources.hashes, notes)
     return registry.result(changed), journal.new_events
 
 
 def _continue(night: RetrainContext, champion: PackagedModel, refresh: bool) -> NightOutcome:
-    """score → promote → issue → train a challenger"""
+    """score → promote → refit or challenge → issue"""
     steps, study, registry, journal = night.steps, night.study, night.registry, night.journal
-    before, review = journal.state, night.checked.review
-    on_trial = _stored(registry, before.challenger) if before.challenger else None
-    rivals = _stored(registry, before.champion), on_trial
-    scored = steps.run(score, night.checked, _last_night(registry), *rivals, study.metric, study.nightly)
+    before, review = journal.state, night.rows.review
+    rivals = stored_version(registry, before.champion), before.challenger
+    scored = steps.run(
+        score, night.rows, night.trusted, last_night(registry), *rivals, study.metric, study.nightly
+    )
     triggers = RetrainTriggers(
         rows=review.rows,
         new_origin=review.origin != before.origin,
         new_settings=refresh or before.settings != training_settings(study),
         new_drift=scored.drift.detected and not before.drift.detected,
         rescaled=bool(review.factors),
+        only_suspects=night.share_set_aside(before.origin) > 0.5,
     )
-    journal.observe(scored.drift, triggers.new_origin)
+    journal.observe(scored.drift, scored.widening, triggers.new_origin)
 
     trial = journal.end_trial(scored.trial, study.nightly)
-    if promoted := journal.state.champion != before.champion:
-        champion = load_version(steps, study, registry, journal.state, journal.state.champion)
-    live = _issue(night, champion)
-    shadow, training = _challenge(night, champion, triggers)
+    if journal.state.champion != before.champion:
+        champion = night.load(journal.state.champion)
+    live, shadow, training = train_successor(night, champion, triggers)
 
     state = journal.state
     reason = (
         " ".join(filter(None, [trial.reason, training])) or f"{state.champion} stays, with no challenger."
     )
     decision = Decision(
-        champion=state.champion, promoted=promoted, reason=reason, challenger=state.challenger
+        champion=state.champion,
+        promoted=state.champion != before.champion,
+        reason=reason,
+        challenger=state.challenger,
     )
-    return NightOutcome(decision, review.origin, night.checked, scored, live, shadow)
+    return NightOutcome(decision, review.origin, night.rows, scored, live, shadow)
 
 
 def _start_anew(night: RetrainContext) -> NightOutcome:
     """With no champion that applies to tonight's data, a new model goes live directly."""
     name, _ = train_in_full(night)
     decision = Decision(champion=name, promoted=True, reason=night.journal.go_live_directly(name))
-    model = load_version(night.steps, night.study, night.registry, night.journal.state, name)
-    return NightOutcome(decision, night.checked.review.origin, night.checked, None, _issue(night, model))
-
-
-def _read(steps: StepRunner, study: Study, sources: Sources, before: State | None) -> tuple[Study, Panel]:
-    """The first night infers the files' layout, and later ones apply it."""
-    if before is None:
-        return study, read_panel(steps, sources, study.data)
-    rolled_study, files = roll_split_forward(study, sources, before.periods)
-    layout = before.layout.model_copy(update={"roles": dict(study.data.roles)})
-    return rolled_study, read_panel(steps, files, rolled_study.data, layout)
-
-
-def _check(
-    steps: StepRunner, panel: Panel, study: Study, registry: Registry, before: State | None
-) -> CheckedRows:
-    if before is None:
-        return steps.run(check, panel, study.split)
-    problem = registry.version(before.champion).problem
-    return steps.run(check, panel, study.split, _last_night(registry), problem, before.unterminated)
+    # From the registry, which proves at once that the stored version works.
+    return NightOutcome(decision, night.rows.review.origin, night.rows, None, night.issue(night.load(name)))
 
 
 def _accept_rows(night: RetrainContext, accept: bool) -> PackagedModel | None:
     """Refuse bad data, and a champion that cannot forecast what is asked for. Gives the champion, if it applies."""
-    review, journal, champion = night.checked.review, night.journal, None
+    review, journal, champion = night.rows.review, night.journal, None
     if not accept:
         refuse_problems(review)
-    journal.accept_rows(review, night.panel.layout, night.panel.profile.unterminated)
+    journal.accept_rows(review, night.rows.layout, night.rows.profile)
     if journal.state.champion and not review.new_meaning:
         try:
             check_fit(night.study, journal.state, night.registry.version(journal.state.champion))
-            champion = load_version(
-                night.steps, night.study, night.registry, journal.state, journal.state.champion
-            )
+            champion = night.load(journal.state.champion)
         except InputError as error:
             if not accept:
                 raise
@@ -155,52 +124,21 @@ def _accept_rows(night: RetrainContext, accept: bool) -> PackagedModel | None:
     return champion
 
 
-def _challenge(
-    night: RetrainContext, champion: PackagedModel, triggers: RetrainTriggers
-) -> tuple[IssuedForecast | None, str]:
-    """The challenger's forecast, and a sentence on tonight's training. No failure here stops the champion."""
-    journal, registry, state = night.journal, night.registry, night.journal.state
-    on_trial = registry.version(state.challenger) if state.challenger else None
-    refit, why = what_to_train(triggers, night.study, state, registry.version(state.champion), on_trial) or (
-        None,
-        "",
-    )
-    try:
-        if refit:
-            journal.dismiss_challenger(f"It gives way to a new challenger, as {why}.")
-            name, model = train_in_full(night) if refit == "full" else refit_champion(night, champion, refit)
-            told = f"{name} was trained ({refit}), as {why}, and starts in the shadow."
-            journal.start_trial(name, told)
-        elif on_trial:
-            model, told = load_version(night.steps, night.study, registry, state, on_trial.name), ""
-        else:
-            return None, ""
-        return _issue(night, model, "shadow").wait(), told
-    except Exception as error:
-        if is_disk_fault(error):
-            raise
-        told = f"{'Training' if refit else 'The challenger'} failed: {cause_of(error).rstrip('.')}."
-        journal.fail_training(refit, told)
-        return None, told
-
-
-def _issue(night: RetrainContext, model: PackagedModel, role: str = "") -> IssuedForecast:
-    study, panel = night.study, night.panel
-    return night.steps.submit(
-        issue.named(role, is_resident=True),
-        model,
-        panel,
-        panel.layout.calendar,
-        night.screened,
-        IssueSettings.of(study),
-    )
-
-
-def _note_fallback(journal: Journal, outcome: NightOutcome) -> None:
-    """Nobody watches a night, so a forecast that went without its future inputs is an event."""
-    if missing := outcome.live.summary.missing_known:
-        journal.record("fallback", f"A model that needs no future inputs stood in. {missing}")
-        outcome.decision.reason += " Future inputs were missing, so a model that needs none stood in."
+def _warn(night: RetrainContext, outcome: NightOutcome, before: State | None, accept: bool) -> list[Note]:
+    """Nobody watches a night, so its troubles go into the decision and one event. Gives the report's notes."""
+    review, live, decision = night.rows.review, outcome.live, outcome.decision
+    last_origin = min(before.origin, review.origin - 1) if before else review.origin - 1
+    suspects = live.suspects[live.suspects["step"] > last_origin]
+    troubles = review.troubles + forecast_troubles(live.summary, suspects)
+    decision.warnings = night.journal.warn(troubles, before is None or review.origin != before.origin, accept)
+    series = list(night.rows.read(columns=["series"])["series"].cat.categories)
+    decision.series = series_statuses(series, list(night.study.data.target), live.table, suspects, troubles)
+    stand_ins = [trouble.text for trouble in troubles if trouble.kind in ("baseline", "no future inputs")]
+    decision.reason = " ".join([decision.reason, *stand_ins])
+    # The forecast's own notes tell of the others.
+    return review.notes + [
+        Note(kind="warning", text=str(each)) for each in review.troubles if each.kind != "late"
+    ]
 
 
 def publish_night(
@@ -234,37 +172,7 @@ def publish_night(
 
 def repeat(steps: StepRunner, study: Study, sources: Sources, registry: Registry, state: State) -> None:
     """Go through an unchanged night's steps, for Prefect's UI to show them as Cached."""
-    _, panel = _read(steps, study, sources, None if state.inferred else state)
+    _, rows = read_rows(steps, study, sources, registry, None if state.inferred else state)
     model = load_version(steps, study, registry, state, state.champion)
-    screened = steps.run(screen, panel, panel.layout.calendar, ScreenSettings.of(study))
-    steps.submit(
-        issue.named(is_resident=True), model, panel, panel.layout.calendar, screened, IssueSettings.of(study)
-    ).wait()
-
-
-def load_version(
-    steps: StepRunner, study: Study, registry: Registry, state: State, name: str
-) -> PackagedModel:
-    return steps.submit(
-        load.named(name, is_resident=True),
-        _stored(registry, name),
-        state.factors_for(name),
-        study.user_models,
-    ).wait()
-
-
-def read_state(registry: Registry) -> State | None:
-    """The last night's. Format 1 left a calendar's past to a library, so it is pinned to the stored rows."""
-    state = registry.state()
-    if state is None or state.layout.calendar.observed_until is not None:
-        return state
-    rows = _last_night(registry).read(columns=["step", "time"])
-    return state.model_copy(update={"layout": pin_layout(state.layout, rows, state.origin)})
-
-
-def _stored(registry: Registry, name: str) -> StoredVersion:
-    return StoredVersion.of(registry.versions / name)
-
-
-def _last_night(registry: Registry) -> NightState:
-    return NightState.of((registry.night() or registry.live) / "state")
+    screened = screen_rows(steps, rows, rows.layout, study)
+    issue_forecast(steps, model, rows, rows.layout, screened, IssueSettings.of(study, state.widening)).wait()

@@ -1,18 +1,17 @@
 """Put an earlier champion back. It forecasts from the rows last accepted, so it needs no data or server."""
 
-from nightcast.flows.retrain import load_version, publish_night, read_state
+from nightcast.flows.retrain import publish_night
+from nightcast.flows.run import issue_forecast, screen_rows
+from nightcast.flows.tonight import load_version, read_state
 from nightcast.nightly.journal import Journal
 from nightcast.runtime.inline import InlineRunner
-from nightcast.schemas.plan import IssueSettings, ScreenSettings
+from nightcast.schemas.plan import IssueSettings
 from nightcast.schemas.reading import DataProfile
-from nightcast.schemas.registry import Decision
 from nightcast.schemas.study import Study
 from nightcast.store.registry import NightResult, Registry
 from nightcast.store.runs import StudyFolder
-from nightcast.tasks.issue import issue
 from nightcast.tasks.nightly.record import NightOutcome
 from nightcast.tasks.outputs import NightState
-from nightcast.tasks.screen import screen
 
 
 def roll_back(study: Study, folder: StudyFolder, to: str | None = None) -> NightResult:
@@ -26,11 +25,12 @@ def roll_back(study: Study, folder: StudyFolder, to: str | None = None) -> Night
         rows = NightState.of(last_night.folder / "state")
 
         model = load_version(steps, study, registry, state, state.champion)
-        screened = steps.run(screen, rows, state.layout.calendar, ScreenSettings.of(study))
-        live = steps.run(issue, model, rows, state.layout.calendar, screened, IssueSettings.of(study))
-        outcome = NightOutcome(
-            Decision(champion=state.champion, reason=reason), state.origin, rows, rows, live
+        screened = screen_rows(steps, rows, state.layout, study)
+        live = issue_forecast(
+            steps, model, rows, state.layout, screened, IssueSettings.of(study, state.widening)
         )
+        changes = {"champion": state.champion, "promoted": False, "reason": reason, "challenger": None}
+        outcome = NightOutcome(last_night.decision.model_copy(update=changes), state.origin, rows, rows, live)
         profile = DataProfile.model_validate(last_night.record["reading"] | {"notes": []})
         publish_night(steps, study, registry, journal, outcome, profile, last_night.record["data"], [])
         return registry.result(changed=True)

@@ -28,6 +28,7 @@ from nightcast.schemas.plan import (
     Stage,
 )
 from nightcast.schemas.study import ScalerKind, Scaling, Study
+from nightcast.schemas.troubles import LastNight
 from nightcast.store.sources import Sources
 from nightcast.tasks.cut import cut
 from nightcast.tasks.evaluate import evaluate
@@ -41,10 +42,12 @@ from nightcast.tasks.outputs import (
     FittedModel,
     Forecasts,
     History,
+    IssuedForecast,
     LearnedDays,
     OriginSet,
     PackagedModel,
     Panel,
+    Rows,
     ScaledHistory,
     Screened,
     WindowList,
@@ -75,17 +78,10 @@ class Trained:
 
 def run(steps: StepRunner, study: Study, sources: Sources) -> Publication:
     panel = read_panel(steps, sources, study.data)
-    screened = steps.run(screen, panel, panel.layout.calendar, ScreenSettings.of(study))
+    screened = screen_rows(steps, panel, panel.layout, study)
     plan = make_plan(steps, panel, study)
     trained = train_and_evaluate(steps, panel, screened, plan, study)
-    ahead = steps.submit(
-        issue.named(is_resident=True),
-        trained.model,
-        panel,
-        panel.layout.calendar,
-        screened,
-        IssueSettings.of(study),
-    )
+    ahead = issue_forecast(steps, trained.model, panel, panel.layout, screened, IssueSettings.of(study))
     recent = steps.run(keep_recent, trained.history, trained.model)
     return Publication(
         files={".": trained.evaluation.folder, "model": trained.model.folder, "history": recent.folder},
@@ -98,10 +94,32 @@ def run(steps: StepRunner, study: Study, sources: Sources) -> Publication:
     )
 
 
-def read_panel(steps: StepRunner, sources: Sources, data: DataSpec, layout: Layout | None = None) -> Panel:
-    tables = steps.run(ingest, sources, data, layout)
-    indexed = steps.run(build_index, tables, data, layout)
+def read_panel(
+    steps: StepRunner,
+    sources: Sources,
+    data: DataSpec,
+    layout: Layout | None = None,
+    last_night: LastNight | None = None,
+) -> Panel:
+    tables = steps.run(ingest, sources, data, layout, is_lenient=last_night is not None)
+    indexed = steps.run(build_index, tables, data, layout, last_night)
     return steps.run(validate, indexed, data, layout)
+
+
+def screen_rows(steps: StepRunner, rows: Rows, layout: Layout, study: Study) -> Screened:
+    return steps.run(screen, rows, layout.calendar, ScreenSettings.of(study))
+
+
+def issue_forecast(
+    steps: StepRunner,
+    model: PackagedModel,
+    rows: Rows,
+    layout: Layout,
+    screened: Screened,
+    settings: IssueSettings,
+    role: str = "",
+) -> IssuedForecast:
+    return steps.submit(issue.named(role, is_resident=True), model, rows, layout.calendar, screened, settings)
 
 
 def make_plan(steps: StepRunner, panel: Panel, study: Study) -> Plan:
@@ -213,6 +231,7 @@ def fit_models(
     scaler: ScalerKind,
     label: str = "",
     parents: Fits | None = None,
+    changed_at: int | None = None,
 ) -> dict[str, FittedModel]:
     """special days → scale → window → train, for one cutoff. Models that ask for the same data share it."""
 
@@ -236,7 +255,12 @@ def fit_models(
             return None
         call = window.named(f"{reads.sampling}-{reads.unbroken_steps}", label)
         return steps.run(
-            call, scaled(reads.scaler, reads.cleaned), problem, reads.unbroken_steps, reads.sampling
+            call,
+            scaled(reads.scaler, reads.cleaned),
+            problem,
+            reads.unbroken_steps,
+            reads.sampling,
+            changed_at,
         )
 
     models = {name: build_model(spec) for name, spec in specs.items()}

@@ -6,17 +6,15 @@ from dataclasses import dataclass
 from nightcast.evaluation.members import MemberForecast
 from nightcast.evaluation.origins import Origins
 from nightcast.evaluation.scores import losses, mean_loss
-from nightcast.flows.run import fit_models, forecast_each, make_plan, origins_in, read_panel
+from nightcast.flows.run import fit_models, forecast_each, make_plan, origins_in, read_panel, screen_rows
 from nightcast.models.search import Search, next_round, start_searches
 from nightcast.runtime.runner import StepRunner
 from nightcast.schemas.errors import InputError
 from nightcast.schemas.models import AUTO, ModelSpec
-from nightcast.schemas.plan import ScreenSettings
 from nightcast.schemas.study import Metric, Study
 from nightcast.store.sources import Sources
 from nightcast.tasks.cut import cut
 from nightcast.tasks.outputs import Forecasts
-from nightcast.tasks.screen import screen
 
 
 @dataclass(frozen=True)
@@ -31,10 +29,7 @@ def tune(steps: StepRunner, study: Study, sources: Sources, seconds: float, most
     plan = make_plan(steps, panel, study)
     if not plan.validation:
         raise InputError("Tuning needs a validation period. Set split.validation, to 0.15 for instance.")
-    screened, stage = (
-        steps.run(screen, panel, panel.layout.calendar, ScreenSettings.of(study)),
-        plan.stages["train"],
-    )
+    screened, stage = screen_rows(steps, panel, panel.layout, study), plan.stages["train"]
     training = steps.run(cut.named("train"), panel, plan.train.first, plan.train.last, screened)
     validation = steps.run(cut.named("validation"), panel, plan.train.first, plan.validation.last, screened)
     origin_set = origins_in(steps, validation, plan, "validation")

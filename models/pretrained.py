@@ -1,11 +1,13 @@
 """Chronos-2 (Ansari et al., 2025; Amazon, Apache-2.0): a model that was trained on millions of other series."""
 
+import hashlib
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 import numpy as np
+from cachetools import LRUCache
 from pydantic import Field
 from scipy.special import ndtri
 
@@ -28,6 +30,9 @@ PUBLISHED_SHARE = 3  # the published forecast may read as much as this many peri
 TO_LEVELS = np.array([np.interp(ndtri(LEVELS), ndtri(QUANTILES), row) for row in np.eye(len(QUANTILES))])
 # The share of the distribution that lies nearest to each quantile.
 QUANTILE_MASS = np.diff([0, *np.convolve(QUANTILES, [0.5, 0.5], "valid"), 1])
+
+# A night asks the champion and its successor, which share this model, about the same rows.
+_recent: LRUCache[object, np.ndarray] = LRUCache(500_000_000, lambda quantiles: quantiles.nbytes)
 
 
 class Pretrained(Model):
@@ -108,8 +113,11 @@ class LoadedPretrained(Forecaster):
 
         windows = replace(windows, lookback=min(windows.lookback, int(windows.length.max())))
         weights = find_weights(self.kept_weights or self.model.weights)
-        quantiles = forecast_quantiles(weights, *self._rows(windows), precision=self.model.precision)
-        quantiles.sort(axis=2)
+        rows = self._rows(windows)
+        key = self.model.precision, *((part.shape, hashlib.sha256(part.tobytes()).digest()) for part in rows)
+        if key not in _recent:
+            _recent[key] = forecast_quantiles(weights, *rows, precision=self.model.precision)
+        quantiles = np.sort(_recent[key], axis=2)
         quantiles[(~np.isnan(windows.history)).sum(axis=1) < FEWEST_VALUES] = np.nan
         mean, ours = quantiles @ QUANTILE_MASS, quantiles @ TO_LEVELS
         return Forecast(

@@ -11,17 +11,24 @@ from nightcast.schemas.plan import Problem
 
 HOLDOUT_SHARE = 0.15
 FEWEST_HELD_OUT = 8
+RECENT_SHARE, MOST_REPEATS = 0.3, 30
 SPLITS = ["train", "between", "holdout"]
 
 
 def list_windows(
-    frame: pd.DataFrame, problem: Problem, unbroken_steps: int, sampling: Sampling
+    frame: pd.DataFrame,
+    problem: Problem,
+    unbroken_steps: int,
+    sampling: Sampling,
+    changed_at: int | None = None,
 ) -> pd.DataFrame:
     """The series, origin, offset and split of each window that has enough steps and a target ahead."""
     grid, horizon, takes_all = Grid.of(frame, problem.max_gap), problem.horizon, sampling == "plain"
     offsets = np.arange(len(frame))
     if not takes_all and len(frame) > (most := 3 * BUDGETS[problem.effort].windows):
         offsets = np.sort(np.random.default_rng(0).choice(len(frame), most, replace=False))
+    if not takes_all and changed_at is not None:
+        offsets = _with_recent_repeated(offsets, frame["step"].to_numpy() >= changed_at)
 
     ends = grid.starts[grid.series_of(offsets) + 1] - 1
     observed_so_far = np.cumsum(~np.isnan(grid.observed).all(axis=1), dtype=np.int32)
@@ -46,6 +53,13 @@ def list_windows(
         "split": pd.Categorical.from_codes(splits, SPLITS),
     }
     return pd.DataFrame(table, copy=False)
+
+
+def _with_recent_repeated(offsets: np.ndarray, is_recent: np.ndarray) -> np.ndarray:
+    """After a lasting change, the windows since then get a fair share of the fit while they are still few."""
+    recent = offsets[is_recent[offsets]]
+    repeats = min(int(RECENT_SHARE * len(offsets) / max(len(recent), 1)), MOST_REPEATS)
+    return np.sort(np.concatenate([offsets, np.tile(recent, repeats)]))
 
 
 def _hold_out(steps: np.ndarray, horizon: int) -> np.ndarray:

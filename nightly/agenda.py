@@ -27,6 +27,7 @@ class RetrainTriggers:
     new_settings: bool = False
     new_drift: bool = False
     rescaled: bool = False
+    only_suspects: bool = False  # most of the new values are set aside
 
 
 def what_to_train(
@@ -42,11 +43,19 @@ def what_to_train(
     # A full refit is left to finish its trial, or a run of bad nights would let none finish.
     if (triggers.rescaled or triggers.new_drift) and not (challenger and challenger.training == "full"):
         return "full", "the history was rescaled" if triggers.rescaled else "drift was detected"
-    if challenger or not triggers.new_origin:
+    if not triggers.new_origin or triggers.only_suspects:
         return None
-    if state.nights_since_full >= study.nightly.full_every or triggers.rows >= GROWTH * state.rows_at_full:
+    is_due = (
+        state.nights_since_full >= study.nightly.full_every or triggers.rows >= GROWTH * state.rows_at_full
+    )
+    if is_due and not challenger:
         return "full", "the periodic refit is due"
-    if _inputs(study) != set(champion.inputs):
+    # After a full refit that lost its trial, the next one waits until it is due.
+    if (
+        _inputs(study) != set(champion.inputs)
+        and not challenger
+        and state.nights_since_full >= MOST_WARM_STARTS
+    ):
         return "full", "the study has inputs that the champion lacks"
     if not champion.learns:
         return None
@@ -76,7 +85,7 @@ def training_settings(study: Study) -> str:
         "nightly": True,
         "dask": True,
         "code_dir": True,
-        "data": set(FILE_KEYS),
+        "data": {*FILE_KEYS, "rename"},
         "split": {"end"},
     }
     settings = study.model_dump(mode="json", exclude=ignored, exclude_defaults=True)  # type: ignore[arg-type]
@@ -102,7 +111,7 @@ def roll_split_forward(study: Study, sources: Sources, periods: Periods | None) 
     data = study.data.model_copy(update={"path": study.data.path + study.data.test_path, "test_path": ()})
     files = tuple(replace(file, role="path") if file.role == "test_path" else file for file in sources.files)
     split = study.split.model_copy(update=lengths)
-    return study.model_copy(update={"data": data, "split": split}), Sources(files)
+    return study.model_copy(update={"data": data, "split": split}), replace(sources, files=files)
 
 
 def _inputs(study: Study) -> set[str]:

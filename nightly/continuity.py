@@ -28,12 +28,19 @@ def check_identity(study: Study, state: State | None) -> None:
         "calendar": (calendar.exchange,),
         "timezone": (calendar.timezone,),
     }
+    if calendar.timezone is None and study.data.timezone:
+        same["timezone"] = (study.data.timezone,)  # the stored times stay as the local clock showed them
     for key, value in identity_of(study):
         if value not in (was := getattr(state.identity, key), *same.get(key, ())):
             raise InputError(
                 f'The registry of "{study.name}" was started with data.{key} {_shown(was)}, and the study '
                 f"now has {_shown(value)}. Put it back, or give the study another name to start a new "
                 "registry."
+                + (
+                    " If the file's column was renamed, say so in data.rename."
+                    if key in ("target", "series")
+                    else ""
+                )
             )
 
 

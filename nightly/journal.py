@@ -6,10 +6,13 @@ from typing import Any
 from nightcast.schemas.errors import InputError
 from nightcast.schemas.layout import Layout
 from nightcast.schemas.nightly import NightlySpec
+from nightcast.schemas.plan import Widening
+from nightcast.schemas.reading import DataProfile
 from nightcast.schemas.registry import (
     FORMAT,
     Drift,
     Event,
+    OpenWarning,
     Periods,
     RefitKind,
     Rescaling,
@@ -18,9 +21,12 @@ from nightcast.schemas.registry import (
     version_number,
 )
 from nightcast.schemas.review import Review, TrialResult
+from nightcast.schemas.troubles import ROW_KEY, Trouble
 
 # Stored histories hold this sentence, and it is how a restart is found in them.
 RESTART = "goes live directly, as a change was accepted that no earlier model fits."
+# A trouble that is back within so many nights is the same one. A drift that lasts so many is a lasting change.
+NIGHTS_REMEMBERED = NIGHTS_TO_LAST = 3
 
 
 class Journal:
@@ -41,17 +47,51 @@ class Journal:
         entry = Event(time=timestamp(), event=event, version=version or self._state.champion, reason=reason)
         self._change(history=[*self._state.history, entry])
 
-    def accept_rows(self, review: Review, layout: Layout, unterminated: bool) -> None:
-        self._change(start=review.start, layout=layout, unterminated=unterminated)
+    def accept_rows(self, review: Review, layout: Layout, profile: DataProfile) -> None:
+        self._change(
+            start=review.start, layout=layout, unterminated=profile.unterminated, misdated=profile.misdated
+        )
         if review.factors:
             rescaling = Rescaling(versions=self._state.versions, factors=review.factors)
             self._change(rescalings=[*self._state.rescalings, rescaling])
             self.record("rescaled", "The history was rescaled, and the models and scores with it.")
 
-    def observe(self, drift: Drift, has_new_rows: bool) -> None:
-        if drift.detected and not self._state.drift.detected:
+    def observe(self, drift: Drift, widening: Widening, has_new_rows: bool) -> None:
+        state = self._state
+        if drift.detected and not state.drift.detected:
             self.record("drift", drift.text)
-        self._change(drift=drift, nights_since_full=self._state.nights_since_full + has_new_rows)
+        origins = (
+            [*state.drift_origins, *[state.origin] * has_new_rows][:NIGHTS_TO_LAST] if drift.detected else []
+        )
+        self._change(
+            drift=drift,
+            drift_origins=origins,
+            changed_at=origins[0] if len(origins) == NIGHTS_TO_LAST else state.changed_at,
+            widening=widening,
+            nights_since_full=state.nights_since_full + has_new_rows,
+        )
+
+    def warn(self, troubles: list[Trouble], has_new_rows: bool, accept: bool) -> list[OpenWarning]:
+        """One event for the troubles that are new. Gives all that the user has not accepted."""
+        state, keys = self._state, [key for trouble in troubles for key in trouble.keys]
+        aged = {key: nights + has_new_rows for key, nights in state.warned.items()}
+        warned = {key: nights for key, nights in aged.items() if nights < _memory(key)} | dict.fromkeys(
+            keys, 0
+        )
+        accepted = warned.keys() if accept else warned.keys() & state.accepted
+        self._change(warned=warned, accepted=sorted(accepted))
+        warnings = [
+            OpenWarning(**trouble.model_dump(), is_new=not set(trouble.keys) <= state.warned.keys())
+            for trouble in troubles
+            if not set(trouble.keys) <= accepted
+        ]
+        if new := [warning for warning in warnings if warning.is_new]:
+            self.record("warning", "\n".join(f"{warning.text} {warning.cure}" for warning in new))
+        if stand_ins := [warning for warning in new if warning.kind in ("baseline", "no future inputs")]:
+            self.record("fallback", " ".join(f"{warning.text} {warning.cure}" for warning in stand_ins))
+        if accept and not set(keys) <= set(state.accepted):
+            self.record("accepted", " ".join(trouble.text for trouble in troubles))
+        return warnings
 
     def add_version(self, name: str) -> None:
         self._change(versions=version_number(name), pending_retry=None)
@@ -59,7 +99,13 @@ class Journal:
     def finish_full_refit(self, settings: str, periods: Periods, rows: int) -> None:
         self._change(settings=settings, periods=periods, nights_since_full=0, rows_at_full=rows)
 
+    def replace_champion(self, version: str, reason: str) -> None:
+        """With its own models, refitted. A trial goes on."""
+        self._change(champion=version, earlier=[*self._state.earlier, self._state.champion])
+        self.record("refitted", reason)
+
     def start_trial(self, challenger: str, reason: str) -> None:
+        self.dismiss_challenger(f"It gives way to {challenger}.")
         self._change(challenger=challenger)
         self.record("trained", reason, challenger)
 
@@ -79,16 +125,19 @@ class Journal:
         self._change(challenger=None)
 
     def fail_training(self, refit: RefitKind | None, reason: str) -> None:
-        self.dismiss_challenger("It could not forecast.")
         self.record("failed", reason)
         self._change(pending_retry=refit)
+
+    def fail_trial(self, reason: str) -> None:
+        self.dismiss_challenger("It could not forecast.")
+        self.record("failed", reason)
 
     def go_live_directly(self, version: str) -> str:
         """Promote with no trial, since no champion applies to tonight's data. Gives the reason."""
         why = RESTART if self._state.champion else "goes live directly, as it is the first model."
         self.dismiss_challenger("It was trained before the accepted change.")
         self._promote(version, f"{version} {why}")
-        self._change(drift=Drift())
+        self._change(drift=Drift(), drift_origins=[], widening={})
         return f"{version} {why}"
 
     def roll_back(self, to: str | None, stored: list[str]) -> str:
@@ -136,3 +185,8 @@ class Journal:
 
     def _change(self, **fields: Any) -> None:
         self._state = self._state.model_copy(update=fields)
+
+
+def _memory(key: str) -> int:
+    """A bad row is the same row whenever an export holds it again."""
+    return 366 if key.startswith(ROW_KEY) else NIGHTS_REMEMBERED

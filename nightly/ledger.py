@@ -1,12 +1,14 @@
 """The ledger: recent forecasts, live and shadow, kept in the data's present units to be scored.
 
-It has the columns of a forecast, and `version`, `shadow` and `night`: the last observed step at the time.
+It has the columns of a forecast, and `version`, `shadow`, `widened` (what its intervals were multiplied by) and
+`night`: the last observed step at the time.
 """
 
 import numpy as np
 import pandas as pd
 
 from nightcast.schemas.panel import columns, name_of
+from nightcast.schemas.plan import Widening
 from nightcast.schemas.registry import ScaleFactors
 
 KEY = ["series", "target", "origin", "time"]
@@ -16,12 +18,23 @@ NIGHTS_KEPT, LEAST_NIGHTS, MOST_ROWS = 60, 12, 2_000_000
 
 
 def enter(
-    ledger: pd.DataFrame | None, forecast: pd.DataFrame, version: str, night: int, shadow: bool = False
+    ledger: pd.DataFrame | None,
+    forecast: pd.DataFrame,
+    version: str,
+    night: int,
+    shadow: bool = False,
+    widening: Widening | None = None,
 ) -> pd.DataFrame:
     """A revised forecast takes the place of the one before it."""
-    rows = forecast[[*KEY, "lead", *VALUES]].assign(version=version, night=night, shadow=shadow)
+    rows = forecast[[*KEY, "lead", *VALUES]].assign(version=version, night=night, shadow=shadow, widened=1.0)
+    for target, factors in (widening or {}).items():
+        own = rows["target"] == target
+        rows.loc[own, "widened"] = np.array(factors)[rows.loc[own, "lead"] - 1]
     if ledger is not None:
-        rows = pd.concat([ledger[rows.columns], rows])
+        # What was forecast from a later origin rested on rows that have since been taken back.
+        rows = pd.concat(
+            [ledger[ledger["night"] <= night].reindex(columns=rows.columns, fill_value=1.0), rows]
+        )
     return rows.drop_duplicates([*KEY, "shadow"], keep="last", ignore_index=True)
 
 

@@ -1,5 +1,7 @@
 """What the three reading steps learn about the files, and pass on beside the rows."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, NoReturn, Self
 
@@ -13,10 +15,13 @@ from nightcast.schemas.calendar import Calendar
 from nightcast.schemas.errors import InputError
 from nightcast.schemas.layout import TableFormat
 from nightcast.schemas.reading import DataProfile, Note
+from nightcast.schemas.troubles import ROW_KEY, Trouble
+from nightcast.store.files import digest_value
 from nightcast.store.refs import Ref
 
 BOOKKEEPING = ("__file", "__line", "__test")
 EXAMPLES = 3
+MOST_KEYS = 200
 
 
 class IngestLog(Document):
@@ -29,6 +34,7 @@ class IngestLog(Document):
     problems: list[str] = []
     text_targets: list[str] = []  # targets that are text: a problem for a forecast, but not for a classifier
     repeat_hints: dict[str, str] = {}  # by table: what would explain its repeated times
+    is_lenient: bool = False  # as on a night: a few bad rows, or a bad file of inputs, must not stop the rest
 
     @classmethod
     def load(cls, ref: Ref) -> Self:
@@ -41,6 +47,49 @@ class IngestLog(Document):
         if (note := Note(kind=kind, text=text)) not in self.profile.notes:
             self.profile.notes.append(note)
 
+    def set_aside(self, rows: pa.Table | pd.DataFrame, where: np.ndarray, text: str, cure: str) -> bool:
+        """Whether these bad rows may be passed over. If not, they are among the problems."""
+        positions = np.flatnonzero(where) if where.dtype == bool else where
+        if not self.is_lenient or len(positions) == len(rows):
+            self.problems.append(f"{text} {cure}")
+            return False
+        some = rows.take(positions[-MOST_KEYS:])
+        cells = (some.to_pandas() if isinstance(some, pa.Table) else some).map(as_written)
+        series = cells["__series"] if "__series" in cells else _joined(cells, self.series)
+        # By series and time, since rows move down a file as it grows.
+        times = [name for form in self.tables.values() if form.time for name in form.time.columns.values()]
+        contents = zip(series, _joined(cells, (*dict.fromkeys(times), "__tick")), strict=True)
+        trouble = Trouble(
+            kind="bad rows",
+            text=f"{text} It is set aside.",
+            cure=cure,
+            keys=[f"{ROW_KEY} {digest_value(row)[:16]}" for row in contents],
+            series=sorted(set(series)),
+        )
+        self.profile.troubles.append(trouble)
+        return True
+
+    def go_without(self, what: str, text: str, cure: str) -> None:
+        self.profile.troubles.append(
+            Trouble(kind="missing input", text=text, cure=cure, keys=[f"input {what}"])
+        )
+
+    @contextmanager
+    def reading(self, key: str) -> Iterator[None]:
+        """If lenient, a table of inputs that turns out to be unusable is dropped from `tables`."""
+        if not self.is_lenient or key == "data":
+            yield
+            return
+        earlier, self.problems = self.problems, []
+        try:
+            yield
+            self.raise_problems()
+        except InputError as error:
+            self.tables.pop(key, None)
+            self.go_without(key, "The night went on without a file of inputs.", str(error))
+        finally:
+            self.problems = earlier
+
     def refuse(self, *last: str) -> NoReturn:
         problems = [*self.problems, *last]
         if len(problems) > 1:
@@ -50,6 +99,10 @@ class IngestLog(Document):
     def raise_problems(self) -> None:
         if self.problems:
             self.refuse()
+
+
+def _joined(cells: pd.DataFrame, keys: tuple[str, ...]) -> list[str]:
+    return ["/".join(row) for row in cells.reindex(columns=list(keys), fill_value="").to_numpy()]
 
 
 def cite(rows: pa.Table | pd.DataFrame, where: np.ndarray, values: Any = None) -> str:

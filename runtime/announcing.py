@@ -28,7 +28,7 @@ def announce_night(study: str, decision: Decision, drift: Drift, events: list[Ev
     text = "\n\n".join([title, as_markdown(decision.reason), as_markdown(drift.text)])
     create_markdown_artifact(text, key=artifact_key(study, "decision"))
     for event in events:
-        if event.event in ("promoted", "drift", "fallback"):
+        if event.event in ("promoted", "drift", "fallback", "warning"):
             _emit(study, event.event, event.reason, version=event.version)
 
 

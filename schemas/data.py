@@ -32,6 +32,7 @@ class DataSpec(Settings):
     known: Names = ()
     static: Names = ()
     wide: Literal["series", "steps"] | None = None
+    rename: dict[str, str] = {}  # from a column's name in the file to its name in the study
 
     encoding: str | None = None
     delimiter: str | None = Field(default=None, min_length=1, max_length=1)

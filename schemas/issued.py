@@ -7,6 +7,7 @@ from nightcast.schemas.reading import Note
 class IssueSummary(Document):
     model: str  # the one that forecast most series
     missing_known: str | None  # which future inputs are lacking, for series that are up to date
+    lacking_series: list[str] = []  # those that lack some, be they late or not
     baseline_series: list[str]
     notes: list[Note]
     caveat: str | None = None  # what the verdict must add: that the newest values were set aside

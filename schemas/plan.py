@@ -13,6 +13,7 @@ Cycle = Literal["day", "week", "year"]
 PeriodName = Literal["train", "validation", "test"]
 Events = dict[str, tuple[str, ...]]
 Bounds = dict[str, tuple[float | None, float | None]]  # by target
+Widening = dict[str, list[float]]  # by target, then lead: what issued forecasts have taught of the intervals
 
 # How a model's inputs are made. A stored model records it, so that better inputs never change its forecasts.
 # 2: screened values, gaps filled by the season, special days, and holidays counted by the days in a step.
@@ -28,6 +29,7 @@ class ScreenSettings(Settings):
     holidays: str | None = None
     events: Events = {}
     start: str | None = None
+    held_out: dict[str, tuple[str, ...]] = {}  # ignored too, by series
 
     @classmethod
     def of(cls, study: Study) -> Self:
@@ -71,11 +73,16 @@ class IssueSettings(Settings):
     split: SplitSpec = SplitSpec()
     bounds: Bounds = {}
     user_models: dict[str, ModelSpec] = {}
+    widening: Widening = {}
 
     @classmethod
-    def of(cls, study: Study) -> Self:
-        split = SplitSpec(start=study.split.start, end=study.split.end)
-        return cls(split=split, bounds=study.data.target_bounds, user_models=study.user_models)
+    def of(cls, study: Study, widening: Widening | None = None) -> Self:
+        return cls(
+            split=SplitSpec(start=study.split.start, end=study.split.end),
+            bounds=study.data.target_bounds,
+            user_models=study.user_models,
+            widening=widening or {},
+        )
 
 
 class Problem(Settings):

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from nightcast.schemas.base import Document
+from nightcast.schemas.troubles import Trouble
 
 
 class Note(BaseModel):
@@ -33,3 +34,5 @@ class DataProfile(Document):
     test_start: int | None = None  # the first step that came from `data.test_path`
     cut_short: bool = False  # a data file's last line has too few fields or an unclosed quote
     unterminated: bool = False  # a data file has no final line end
+    troubles: list[Trouble] = []  # what a night set aside
+    misdated: list[int] = []  # steps

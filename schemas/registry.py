@@ -10,7 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from nightcast.schemas.base import Document
 from nightcast.schemas.errors import InputError
 from nightcast.schemas.layout import Layout
-from nightcast.schemas.plan import Problem
+from nightcast.schemas.plan import Problem, Widening
+from nightcast.schemas.troubles import TroubleKind
 
 FORMAT = 2
 
@@ -58,6 +59,14 @@ class Version(Record):
     files: dict[str, str] = {}  # the SHA-256 of every other file of the version
 
 
+class OpenWarning(BaseModel):
+    kind: TroubleKind
+    text: str
+    cure: str
+    series: list[str]
+    is_new: bool  # tonight's event told of it
+
+
 class Decision(Document):
     """decision.json"""
 
@@ -65,6 +74,8 @@ class Decision(Document):
     promoted: bool = False
     reason: str
     challenger: str | None = None
+    warnings: list[OpenWarning] = []
+    series: dict[str, str] = {}  # the status of each; with several targets, of each SERIES/TARGET
 
 
 class Event(BaseModel):
@@ -139,7 +150,14 @@ class State(Record):
     revision: int = 0
     runs_out: datetime | None = None
 
+    warned: dict[str, int] = {}  # the keys of recent troubles, with the nights since each was last seen
+    accepted: list[str] = []  # those of them that the user has accepted
+    misdated: list[int] = []  # the steps whose rows were left out
+    widening: Widening = {}
+
     drift: Drift = Drift()
+    drift_origins: list[int] = []  # the origin before each of the first nights of the present drift
+    changed_at: int | None = None  # the step at which the last lasting drift began
     history: list[Event] = []
 
     def factors_for(self, version: str) -> ScaleFactors:

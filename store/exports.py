@@ -13,7 +13,18 @@ from nightcast.schemas.errors import InputError
 from nightcast.store.files import atomic_write
 from nightcast.store.workbooks import write_workbook
 
-FORECAST_COLUMNS = ["series", "target", "origin", "time", "forecast", "lo_80", "hi_80", "lo_95", "hi_95"]
+FORECAST_COLUMNS = [
+    "series",
+    "target",
+    "origin",
+    "time",
+    "forecast",
+    "lo_80",
+    "hi_80",
+    "lo_95",
+    "hi_95",
+    "model",
+]
 
 
 def export(path: Path, table: pd.DataFrame) -> None:

@@ -35,25 +35,31 @@ class Source:
 @dataclass(frozen=True)
 class Sources:
     files: tuple[Source, ...]
+    absent: tuple[str, ...] = ()  # why a file of inputs could not be had
 
     @property
     def digest(self) -> str:
-        return digest_value([(file.role, file.sha256, *file.partitions) for file in self.files])
+        return digest_value(
+            [(file.role, file.sha256, *file.partitions) for file in self.files] + [*self.absent]
+        )
 
     @property
     def hashes(self) -> dict[str, str]:
         return {file.name: file.sha256 for file in self.files}
 
 
-def gather_sources(data: DataSpec, downloads: Path) -> Sources:
+def gather_sources(data: DataSpec, downloads: Path, may_lack_inputs: bool = False) -> Sources:
     found: list[tuple[str, str, Path]] = []  # role, name, path
+    absent = []
     for key in FILE_KEYS:
         for number, entry in enumerate(getattr(data, key)):
             role = f"join{number}" if key == "join" else key
-            if "://" in entry:
-                found.append((role, _name_of_url(entry), _download(entry, downloads)))
-            else:
-                found += [(role, _name_of_file(path), path) for path in _expand(entry, key)]
+            try:
+                found += [(role, name, path) for name, path in _find(entry, key, downloads)]
+            except NightcastError as error:
+                if not may_lack_inputs or key not in ("future", "join"):
+                    raise
+                absent.append(str(error))
 
     # A glob for the data may also match the test, future or joined file beside it.
     other_paths = {path for role, _, path in found if role != "path"}
@@ -73,7 +79,14 @@ def gather_sources(data: DataSpec, downloads: Path) -> Sources:
             files.append(Source(role, name, path, digest_file(path), _partitions(path)))
         except OSError as error:
             raise InputError(f"{path} cannot be read: {error.strerror}.") from None
-    return Sources(tuple(files))
+    return Sources(tuple(files), tuple(absent))
+
+
+def _find(entry: str, key: str, downloads: Path) -> list[tuple[str, Path]]:
+    """Each file that an entry stands for: its name in messages, and where it is on this machine."""
+    if "://" in entry:
+        return [(_name_of_url(entry), _download(entry, downloads))]
+    return [(_name_of_file(path), path) for path in _expand(entry, key)]
 
 
 def redacted(data: DataSpec) -> DataSpec:

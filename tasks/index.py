@@ -15,6 +15,7 @@ from nightcast.reading.times.rows import rows_as_read
 from nightcast.reading.times.timeline import Timeline
 from nightcast.schemas.data import DataSpec
 from nightcast.schemas.layout import Layout
+from nightcast.schemas.troubles import LastNight
 from nightcast.store.refs import Ref
 from nightcast.store.tables import write_table
 from nightcast.tasks.ingest import load_table
@@ -23,9 +24,11 @@ from nightcast.tasks.step import step
 
 
 @step(IndexedTables, name="index")
-def build_index(out: Path, table: Ref, data: DataSpec, layout: Layout | None = None) -> None:
+def build_index(
+    out: Path, table: Ref, data: DataSpec, layout: Layout | None = None, last_night: LastNight | None = None
+) -> None:
     log = IngestLog.load(table)
-    for key, rows in index_tables(partial(load_table, table), data, layout, log):
+    for key, rows in index_tables(partial(load_table, table), data, layout, log, last_night):
         write_table(out / f"{key}.parquet", rows)
     log.save(out)
 

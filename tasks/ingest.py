@@ -22,8 +22,10 @@ from nightcast.tasks.step import step
 
 
 @step(Tables)
-def ingest(out: Path, sources: Sources, data: DataSpec, layout: Layout | None = None) -> None:
-    log = IngestLog(series=data.series)
+def ingest(
+    out: Path, sources: Sources, data: DataSpec, layout: Layout | None = None, is_lenient: bool = False
+) -> None:
+    log = IngestLog(series=data.series, is_lenient=is_lenient)
     for key, table in read_tables(sources, data, layout, log):
         write_table(out / f"{key}.parquet", table.to_pandas(types_mapper=pd.ArrowDtype))
     log.save(out)

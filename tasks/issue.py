@@ -35,7 +35,7 @@ def issue(
     if not bundle.is_screened(settings.user_models):
         listed = listed.head(0)
     table.to_parquet(out / IssuedForecast.TABLE)
-    listed[PUBLISHED_COLUMNS].to_parquet(out / IssuedForecast.SUSPECTS_TABLE)
+    listed[[*PUBLISHED_COLUMNS, "step"]].to_parquet(out / IssuedForecast.SUSPECTS_TABLE)
     export(out / IssuedForecast.CSV, table[FORECAST_COLUMNS])
     export(out / IssuedForecast.SUSPECTS, listed[PUBLISHED_COLUMNS])
     with_suspects(summary, listed, origin, problem).write(out / IssuedForecast.SUMMARY)

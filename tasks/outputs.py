@@ -10,7 +10,7 @@ from nightcast.models.suspects import Suspects
 from nightcast.schemas.issued import IssueSummary
 from nightcast.schemas.layout import Layout
 from nightcast.schemas.manifest import Manifest
-from nightcast.schemas.plan import Plan
+from nightcast.schemas.plan import Plan, Widening
 from nightcast.schemas.reading import DataProfile, Note
 from nightcast.schemas.registry import Drift, Version
 from nightcast.schemas.review import Review, TrialResult
@@ -166,6 +166,10 @@ class IssuedForecast(Ref):
     def summary(self) -> IssueSummary:
         return IssueSummary.read(self / self.SUMMARY)
 
+    @property
+    def suspects(self) -> pd.DataFrame:
+        return pd.read_parquet(self / self.SUSPECTS_TABLE)
+
 
 class CompletedRows(Rows):
     """Recent rows, after the stored history that they continue."""
@@ -177,7 +181,9 @@ class CompletedRows(Rows):
         return [Note(**note) for note in read_json(self / self.NOTES)]
 
 
-class CheckedRows(Rows):
+class CheckedRows(Panel):
+    """The accepted history with tonight's rows merged in."""
+
     REVIEW = "review.json"
 
     @property
@@ -200,7 +206,11 @@ class NightState(Rows, Ledger):
 
 
 class ScoredLedger(Ledger):
-    DRIFT, TRIAL = "drift.json", "trial.json"
+    DRIFT, TRIAL, WIDENING = "drift.json", "trial.json", "widening.json"
+
+    @property
+    def widening(self) -> Widening:
+        return read_json(self / self.WIDENING)
 
     @property
     def drift(self) -> Drift:

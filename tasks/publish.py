@@ -63,7 +63,7 @@ def write_files(
         "study": study.model_copy(update={"data": redacted(study.data)}).model_dump(mode="json"),
         "data": publication.data,
         "versions": installed_versions(),
-        "reading": publication.profile.model_dump(exclude={"notes"}),
+        "reading": publication.profile.model_dump(exclude={"notes", "troubles"}),
         "notes": [note.model_dump() for note in notes],
         "plan": publication.plan,
         **sections,

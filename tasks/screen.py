@@ -15,6 +15,7 @@ from nightcast.tasks.step import step
 def screen(out: Path, rows: Rows, calendar: Calendar, settings: ScreenSettings) -> None:
     """Write each suspect value, and the origins that it is hidden from. None is judged by a later row."""
     frame = rows.read(*step_limits(SplitSpec(start=settings.start), calendar))
-    screen_panel(frame, calendar, settings, ignored_rows(frame, settings.ignore, calendar)).save(
-        out / Screened.SUSPECTS
+    ignored = ignored_rows(frame, settings.ignore, calendar) | ignored_rows(
+        frame, settings.held_out, calendar
     )
+    screen_panel(frame, calendar, settings, ignored).save(out / Screened.SUSPECTS)

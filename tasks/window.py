@@ -17,10 +17,17 @@ from nightcast.tasks.step import step
 
 @step(WindowList)
 def window(
-    out: Path, scaled: ScaledHistory, problem: Problem, unbroken_steps: int, sampling: Sampling
+    out: Path,
+    scaled: ScaledHistory,
+    problem: Problem,
+    unbroken_steps: int,
+    sampling: Sampling,
+    changed_at: int | None = None,
 ) -> None:
     """Write the series, origin, offset and split of each training window."""
-    write_table(out / WindowList.FILE, list_windows(scaled.read(), problem, unbroken_steps, sampling))
+    write_table(
+        out / WindowList.FILE, list_windows(scaled.read(), problem, unbroken_steps, sampling, changed_at)
+    )
 
 
 def as_arrays(

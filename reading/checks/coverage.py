@@ -27,6 +27,8 @@ def check_coverage(
     for name, role in data.roles.items():
         column, missing = f"Column {quote(name)}", past[name].isna().to_numpy()
         share = missing.mean() if role == "target" else missing[in_file].mean()
+        if share == 1 and log.is_lenient:
+            continue  # the night compares it with what was accepted before
         if share == 1:
             log.problems.append(f"{column} has no values. Fill it in, or remove it from data.{role}.")
         elif share > data.max_missing and is_first_read:

@@ -10,7 +10,7 @@ from nightcast.reading.checks.grid import find_spans, lay_out
 from nightcast.reading.checks.join import align_table, join_inputs
 from nightcast.reading.checks.repeats import settle_repeats
 from nightcast.reading.checks.resample import resample
-from nightcast.reading.checks.values import value_problems
+from nightcast.reading.checks.values import without_bad_values
 from nightcast.reading.log import IngestLog, cite, count
 from nightcast.reading.times.changes import mark_observed
 from nightcast.schemas.calendar import Calendar
@@ -39,9 +39,11 @@ def build_panel(
         # A model from a layout that was stored with no delays learned from inputs that had none.
         if key != "future" and (stored is None or key not in stored.tables):
             log.tables[key].delays = {}
-        table = align_table(
-            key, _one_row_per_step(key, load(key), calendar, data, log), calendar, last_step, data, log
-        )
+        with log.reading(key):
+            inputs = _one_row_per_step(key, load(key), calendar, data, log)
+            table = align_table(key, inputs, calendar, last_step, data, log)
+        if key not in log.tables:
+            continue
         if (last_known := table.last_known_step(data)) is not None:
             spans["end"] = spans["end"].clip(lower=min(last_known, last_step + MAX_HORIZON))
         tables.append(table)
@@ -51,6 +53,8 @@ def build_panel(
     is_ahead = grid["__step"].to_numpy() > spans["last"].to_numpy()[codes]
     for name, values in static.items():
         grid[name] = values.reindex(grid["__series"].cat.categories).array.take(codes)
+    for name in data.roles.keys() - set(grid):
+        grid[name] = np.nan  # until a joined file fills it in
     for table in tables:
         join_inputs(table, grid, is_ahead, data, log)
     check_coverage(grid, is_ahead, calendar, data, stored is None, log)
@@ -66,7 +70,7 @@ def build_panel(
 def _one_row_per_step(
     key: str, rows: pd.DataFrame, calendar: Calendar, data: DataSpec, log: IngestLog
 ) -> pd.DataFrame:
-    log.problems += value_problems(rows, data)
+    rows = without_bad_values(rows, data, log)
     if data.resample and (key == "data" or log.tables[key].calendar is None):
         return resample(key, rows, calendar, data, log)
     return settle_repeats(key, rows, data, log)
@@ -94,7 +98,8 @@ def _updated_layout(stored: Layout | None, calendar: Calendar, data: DataSpec, l
     tables = dict(stored.tables)
     for key, form in log.tables.items():
         if key in tables and key != "future":
-            tables[key] = tables[key].model_copy(update={"calendar": form.calendar, "delays": form.delays})
+            changes = {"calendar": form.calendar, "delays": form.delays, "time": form.time}
+            tables[key] = tables[key].model_copy(update=changes)
         else:
             tables.setdefault(key, form)
     return stored.model_copy(update={"calendar": calendar, "tables": tables})

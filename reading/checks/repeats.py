@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from nightcast.reading.log import IngestLog, cite, count, quote
+from nightcast.reading.times.zones import happens_twice_somewhere
 from nightcast.schemas.data import DataSpec
 
 
@@ -55,16 +56,48 @@ def settle_repeats(key: str, rows: pd.DataFrame, data: DataSpec, log: IngestLog)
         # Two sales add up, but their price or temperature does not.
         inputs = "mean" if rule == "sum" else rule
         return merge_runs(rows, starts, {name: rule if name in data.target else inputs for name in names})
-    if conflicts.any():
-        first_conflict = differs[differs.any(axis=1)].iloc[0]
-        name = first_conflict.idxmax()
-        log.problems.append(
-            f"{count(conflicts.sum(), 'row')} share a time with another row but differ in {quote(name)} "
-            f"({cite(rows, conflicts, rows[name])}). {_cure(key, rows[conflicts], data, log)}"
-        )
-    else:
+    merged = merge_runs(rows, starts, dict.fromkeys(names, "first"))
+    if not conflicts.any():
         log.note("repair", f"Dropped {count((~starts).sum(), 'duplicate row')} ({cite(rows, ~starts)}).")
-    return merge_runs(rows, starts, dict.fromkeys(names, "first"))
+    elif (is_clock_change := _in_repeated_hour(key, rows, conflicts, log)).any():
+        log.note(
+            "repair",
+            f"The clocks went back, and the stored times have no zone, so the {count(is_clock_change.sum(), 'row')} "
+            f"of the repeated hour were averaged ({cite(rows, is_clock_change)}).",
+        )
+        merged, conflicts = (
+            merge_runs(rows, starts, dict.fromkeys(names, "mean")),
+            conflicts & ~is_clock_change,
+        )
+    if conflicts.any():
+        name = differs.loc[runs[conflicts][0]].idxmax()
+        text = (
+            f"{count(conflicts.sum(), 'row')} share a time with another row but differ in {quote(name)} "
+            f"({cite(rows, conflicts, rows[name])})."
+        )
+        cure = _cure(key, rows[conflicts], data, log)
+        if 2 * conflicts.sum() > len(rows):
+            log.problems.append(f"{text} {cure}")
+        elif log.set_aside(rows, conflicts, text, cure):
+            for name in names:
+                merged.loc[np.intersect1d(differs.index[differs[name]], runs[conflicts]), name] = np.nan
+    return merged
+
+
+def _in_repeated_hour(key: str, rows: pd.DataFrame, conflicts: np.ndarray, log: IngestLog) -> np.ndarray:
+    """A calendar that was stored before its first clock change cannot gain a step for the extra hour."""
+    calendar, found = log.tables[key].calendar or log.calendar, np.zeros(len(rows), bool)
+    if (
+        calendar
+        and calendar.is_intraday
+        and calendar.timezone is None
+        and log.calendar
+        and log.calendar.observed_until
+    ):
+        is_resampled = key == "data" and calendar is not log.calendar
+        ticks = rows["__tick"].to_numpy()[conflicts]
+        found[conflicts] = happens_twice_somewhere(ticks if is_resampled else calendar.ticks(ticks))
+    return found
 
 
 def _cure(key: str, conflicts: pd.DataFrame, data: DataSpec, log: IngestLog) -> str:

@@ -56,7 +56,7 @@ def resample(
         first_is_whole, last_is_whole = ends_are_whole(observed["__tick"].to_numpy(), source, calendar)
         if not last_is_whole:
             _leave_out(merged, observed["__step"].max(), "last", calendar, data, log)
-        if adds_up and not first_is_whole:
+        if (adds_up or log.is_lenient) and not first_is_whole:  # a night may have accepted it whole
             _leave_out(merged, observed["__step"].min(), "first", calendar, data, log)
     if sums and source and not data.absent_is_zero:
         _warn_of_absent_parts(rows, source, log)

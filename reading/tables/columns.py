@@ -119,6 +119,11 @@ class ColumnParser:
     def _handle_unreadable(self, name: str, numbers: Numbers, earlier: Kind | None) -> pa.ChunkedArray | None:
         """Too many cells are not numbers: the column is text (None), or else numbers with a problem."""
         is_mostly_numbers = numbers.readable > numbers.unreadable.sum()
+        is_only_target = self.data.target == (name,)
+        if self.log.is_lenient and earlier == "number" and (is_mostly_numbers or not is_only_target):
+            text = f"Column {quote(name)} has cells that are not numbers."
+            self.log.go_without(name, text, self._explain_text(name, numbers))
+            return numbers.values
         may_be_text_target = name in self.data.target and earlier != "boolean"
         if may_be_text_target and (numbers.readable or not _is_boolean(self.table[name])):
             self.log.text_targets.append(self._explain_text(name, numbers))

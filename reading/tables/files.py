@@ -10,10 +10,11 @@ from nightcast.reading.log import IngestLog
 from nightcast.reading.tables.cells import read_cells
 from nightcast.reading.tables.columns import ColumnParser
 from nightcast.reading.tables.keys import study_names
-from nightcast.reading.tables.names import adopt_names, stack
-from nightcast.reading.tables.roles import Files, check_columns, claim_columns
-from nightcast.reading.tables.sentinels import check_sentinels
+from nightcast.reading.tables.names import adopt_names, renamed, stack
+from nightcast.reading.tables.roles import Files, check_columns, claim_columns, do_without_lost_columns
+from nightcast.reading.tables.sentinels import without_sentinels
 from nightcast.reading.tables.summary import summarise
+from nightcast.reading.tables.vocabulary import name_key
 from nightcast.reading.tables.wide import has_month_columns, unpivot
 from nightcast.schemas.data import ROW_ORDER, DataSpec
 from nightcast.schemas.errors import InputError
@@ -30,36 +31,54 @@ def read_tables(
     """Each table with its key, one at a time to save memory. `layout` is how an earlier night read them."""
     files: Files = {}
     delimiters: dict[str, str | None] = {}
-    for source in sources.files:
-        key = "data" if source.role in MAIN_ROLES else source.role
-        form = log.tables.setdefault(key, _starting_format(key, layout))
-        parts = files.setdefault(key, [])
-        parts.append((source.name, _read_file(source, data, form, log)))
-        delimiters[source.name] = form.delimiter
-        check_limit(f"The data up to {source.name}", sum(len(part) for _, part in parts), "rows")
-    files = {key: _without_empty_files(key, parts) for key, parts in files.items()}
+    for reason in sources.absent:
+        log.go_without(reason, "The night went on without a file of inputs.", reason)
+    for key, own in groupby(
+        sources.files, lambda source: "data" if source.role in MAIN_ROLES else source.role
+    ):
+        form, parts = log.tables.setdefault(key, _starting_format(key, layout, data)), []
+        with log.reading(key):
+            for source in own:
+                parts.append((source.name, _read_file(source, data, form, log)))
+                delimiters[source.name] = form.delimiter
+                check_limit(f"The data up to {source.name}", sum(len(part) for _, part in parts), "rows")
+            files[key] = _without_empty_files(key, parts)
     claim_columns(files, data, log)
+    if layout and log.is_lenient:
+        do_without_lost_columns(files, data, layout, log)
     check_columns(files, data, log)
 
-    for key in list(files):
-        table = _parse_files(files.pop(key), delimiters, data, log.tables[key], log)
-        check_sentinels(table, data, log)
+    for key in [key for key in files if key in log.tables]:
+        with log.reading(key):
+            table = _parse_files(files.pop(key), delimiters, data, log.tables[key], log)
+            table = without_sentinels(table, data, log)
         if key == "data":
             summarise(table, log.profile)
-        yield key, table
+        if key in log.tables:
+            yield key, table
 
 
-def _starting_format(key: str, layout: Layout | None) -> TableFormat:
-    if layout and key in layout.tables:
-        return layout.tables[key].model_copy(deep=True)
-    return TableFormat(percent_as_shown=True)
+def _starting_format(key: str, layout: Layout | None, data: DataSpec) -> TableFormat:
+    """What the study now says of the time outweighs what was stored."""
+    if not layout or key not in layout.tables:
+        return TableFormat(percent_as_shown=True)
+    form = layout.tables[key].model_copy(deep=True)
+    if key == "data" and form.time and form.time.columns:
+        stated, stored = (set(map(name_key, names)) for names in (data.time, form.time.columns.values()))
+        if data.time and data.time != ROW_ORDER and not stated >= stored:
+            form.time = None
+        elif "%" in (data.date_format or ""):
+            form.time.format = data.date_format
+    return form
 
 
 def _read_file(source: Source, data: DataSpec, form: TableFormat, log: IngestLog) -> pa.Table:
     is_main = source.role in MAIN_ROLES
     # `header` and `sheet` describe the data's own files.
     settings = data if is_main else data.model_copy(update={"header": None, "sheet": None})
-    table = adopt_names(read_cells(source, settings, form, log), study_names(data, form))
+    table = adopt_names(
+        renamed(read_cells(source, settings, form, log), data.rename), study_names(data, form)
+    )
     if is_main and len(table) and _is_wide(table, data):
         table = unpivot(source.name, table, data, form, log)
     return _with_counts(table, data) if is_main else table

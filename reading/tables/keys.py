@@ -35,11 +35,15 @@ class StudyColumns:
 
     @classmethod
     def of(cls, data: DataSpec, form: TableFormat) -> Self:
+        def in_file(names: Iterable[str]) -> frozenset[str]:
+            keys = _keys(names)
+            return keys | _keys(old for old, new in data.rename.items() if name_key(new) in keys)
+
         return cls(
-            in_header=_keys(name for name in study_names(data, form) if not name.isdecimal()),
-            time=_keys(_time_names(data, form)),
-            series=_keys(data.series),
-            targets=_keys(data.target) - _keys(data.counted),
+            in_header=in_file(name for name in study_names(data, form) if not name.isdecimal()),
+            time=in_file(_time_names(data, form)),
+            series=in_file(data.series),
+            targets=in_file(data.target) - _keys(data.counted),
         )
 
     def count_in(self, cells: Iterable[str]) -> int:

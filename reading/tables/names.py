@@ -29,6 +29,16 @@ def adopt_names(table: pa.Table, wanted: Iterable[str]) -> pa.Table:
     return table.rename_columns(names)
 
 
+def renamed(table: pa.Table, rename: dict[str, str]) -> pa.Table:
+    """With the names of `data.rename`. A column that already has such a name gives way."""
+    new_names = {name_key(old): new for old, new in rename.items()}
+    changes = {
+        name: new_names[key] for name in own_names(table.column_names) if (key := name_key(name)) in new_names
+    }
+    kept = [name for name in table.column_names if name in changes or name not in changes.values()]
+    return table.select(kept).rename_columns([changes.get(name, name) for name in kept])
+
+
 def explain_absence(file: str, name: str, key: str, table: pa.Table) -> str:
     names = own_names(table.column_names)
     by_key = {name_key(other): other for other in names}

@@ -2,10 +2,11 @@
 
 import pyarrow as pa
 
-from nightcast.reading.log import IngestLog
+from nightcast.reading.log import IngestLog, quote
 from nightcast.reading.tables.names import explain_absence, own_names
 from nightcast.reading.tables.vocabulary import name_key
 from nightcast.schemas.data import ROW_ORDER, DataSpec
+from nightcast.schemas.layout import Layout
 
 Files = dict[str, list[tuple[str, pa.Table]]]  # by table: each file's name and cells
 
@@ -41,6 +42,28 @@ def claim_columns(tables: Files, data: DataSpec, log: IngestLog) -> None:
         taken |= supplied
 
 
+def do_without_lost_columns(tables: Files, data: DataSpec, layout: Layout, log: IngestLog) -> None:
+    """An input that earlier nights had, or one target among others, is blank where its column has gone."""
+    found = {
+        name for key in tables if key != "future" for _, part in tables[key] for name in part.column_names
+    }
+    if found.isdisjoint(data.target):
+        return
+    for name in (name for name in data.roles if name not in found):
+        if name in layout.tables["data"].kinds:
+            text = f"{tables['data'][0][0]} has lost the column {quote(name)}, so the night went on without."
+            log.go_without(name, text, f"Put it back. {_advise_renaming(name)}")
+        elif not any(name in form.kinds for form in layout.tables.values()):
+            continue
+        tables["data"] = [
+            (file, part.append_column(name, pa.repeat("", len(part)))) for file, part in tables["data"]
+        ]
+
+
+def _advise_renaming(name: str) -> str:
+    return f"If it has a new name, set data.rename to {{NEW: {quote(name)}}}."
+
+
 def check_columns(tables: Files, data: DataSpec, log: IngestLog) -> None:
     """Refuse the study if a column that it names is in none of the files that should have it."""
     joined = {name for key in tables if key.startswith("join") for name in tables[key][0][1].column_names}
@@ -55,9 +78,11 @@ def check_columns(tables: Files, data: DataSpec, log: IngestLog) -> None:
         for name in needed:
             if name not in absent and name not in part.column_names:
                 absent[name] = explain_absence(file, name, needed[name], part)
-    for file, part in tables.get("future", []):
-        if data.known and not set(data.known) & set(part.column_names):
-            absent[file] = explain_absence(file, data.known[0], "data.known", part)
+                absent[name] += f" {_advise_renaming(name)}" if stored else ""
+    with log.reading("future"):
+        for file, part in tables.get("future", []):
+            if data.known and not set(data.known) & set(part.column_names):
+                log.refuse(*absent.values(), explain_absence(file, data.known[0], "data.known", part))
     if "future" in tables and not data.known:
         log.note("warning", "data.future is not used, as data.known names no column.")
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from nightcast.reading.log import IngestLog, cite, count, quote
 from nightcast.reading.tables.columns import declared_missing
@@ -15,7 +16,8 @@ SENTINELS = np.array(
 )
 
 
-def check_sentinels(table: pa.Table, data: DataSpec, log: IngestLog) -> None:
+def without_sentinels(table: pa.Table, data: DataSpec, log: IngestLog) -> pa.Table:
+    """Such numbers are a problem for the user to settle. If the log is lenient, they become missing meanwhile."""
     for name in data.roles:
         if name not in table.column_names or table[name].type not in (pa.int64(), pa.float64()):
             continue
@@ -27,7 +29,7 @@ def check_sentinels(table: pa.Table, data: DataSpec, log: IngestLog) -> None:
         suspect = np.isin(values, SENTINELS[(low <= SENTINELS) & (high >= SENTINELS)])
         if not suspect.any():
             continue
-        far = _far_outside(values, suspect, _series_codes(table, log.series))
+        far = _far_outside(values, suspect, _series_codes(table, log.series), log.is_lenient)
         if not len(far):
             continue
         found = ", ".join(f"{value:.15g}" for value in np.unique(values[far]))
@@ -35,10 +37,13 @@ def check_sentinels(table: pa.Table, data: DataSpec, log: IngestLog) -> None:
             f"Column {quote(name)} has {found} in {count(len(far), 'row')} ({cite(table, far)}), far "
             "outside the range of its other values, so it may stand for a missing reading."
         )
-        if declared is None:
-            log.problems.append(f"{text} Set data.missing_values to [{found}] if so, or to [] if it is real.")
-        else:
+        cure = f"Set data.missing_values to [{found}] if so, or to [] if it is real."
+        if declared is not None:
             log.note("warning", f"{text} It was kept, as data.missing_values does not list it.")
+        elif log.set_aside(table, far, text, cure):
+            cleaned = pc.if_else(np.isin(np.arange(len(values)), far), None, table[name])
+            table = table.set_column(table.column_names.index(name), name, cleaned)
+    return table
 
 
 def _series_codes(table: pa.Table, keys: tuple[str, ...]) -> np.ndarray:
@@ -50,7 +55,7 @@ def _series_codes(table: pa.Table, keys: tuple[str, ...]) -> np.ndarray:
     return series
 
 
-def _far_outside(values: np.ndarray, suspect: np.ndarray, series: np.ndarray) -> np.ndarray:
+def _far_outside(values: np.ndarray, suspect: np.ndarray, series: np.ndarray, is_recent: bool) -> np.ndarray:
     """The positions of the suspects that their own series makes implausible."""
     ordinary = np.isfinite(values) & ~suspect
     size = series.max() + 1
@@ -74,4 +79,6 @@ def _far_outside(values: np.ndarray, suspect: np.ndarray, series: np.ndarray) ->
     is_lone_negative = (value < -90) & (low >= 0)
     large_is_far = (distance > np.where(recurs, 1, 2) * scale) | is_lone_negative
     is_far = np.where(is_small, small_is_far, large_is_far)
-    return positions[is_far & (ordinary_count[own_series] >= 3)]
+    # An export of only the newest rows has no range to judge by, and -999 is then beyond doubt.
+    is_few = ordinary_count[own_series] < 3
+    return positions[np.where(is_few, is_recent & (value <= -999), is_far)]

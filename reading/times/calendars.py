@@ -11,25 +11,31 @@ from nightcast.reading.log import IngestLog, cite, count
 from nightcast.reading.times.changes import update_calendar
 from nightcast.reading.times.frequency import read_frequency
 from nightcast.reading.times.infer import counter_calendar, infer_calendar
+from nightcast.reading.times.misdated import without_misdated
 from nightcast.reading.times.periods import period_calendar
 from nightcast.reading.times.rows import indexed_rows
 from nightcast.reading.times.snap import fits, period_of, snap
 from nightcast.reading.times.spacing import distinct
 from nightcast.reading.times.stamps import check_format
-from nightcast.reading.times.strays import check_far_times, check_off_calendar
+from nightcast.reading.times.strays import check_off_calendar
 from nightcast.reading.times.timeline import Timeline
 from nightcast.reading.times.zones import RowTimes, check_zone
 from nightcast.schemas.calendar import Calendar
 from nightcast.schemas.data import DataSpec
 from nightcast.schemas.layout import Layout
 from nightcast.schemas.ticks import DAY
+from nightcast.schemas.troubles import LastNight
 
 # Here and in validation each column keeps a block of its own, which spares copying long tables.
 warnings.filterwarnings("ignore", "DataFrame is highly fragmented", module=r"nightcast\.reading")
 
 
 def index_tables(
-    load: Callable[[str], pa.Table], data: DataSpec, stored: Layout | None, log: IngestLog
+    load: Callable[[str], pa.Table],
+    data: DataSpec,
+    stored: Layout | None,
+    log: IngestLog,
+    last_night: LastNight | None = None,
 ) -> Iterator[tuple[str, pd.DataFrame]]:
     """Each table that the study uses, with its rows on their steps. `load` gives the cells of a key in the log."""
     check_zone(data.timezone)
@@ -40,20 +46,21 @@ def index_tables(
         if not len(cells) or (key != "data" and not set(cells.column_names) & set(data.roles)):
             del log.tables[key]
             continue
-        timeline = Timeline(key, cells, data, log)
-        if key == "data":
-            _index_data(timeline, stored.calendar if stored else None)
-        else:
-            _index_inputs(timeline)
-        yield key, indexed_rows(timeline)
+        with log.reading(key):
+            timeline = Timeline(key, cells, data, log)
+            if key == "data":
+                _index_data(timeline, stored.calendar if stored else None, last_night)
+            else:
+                _index_inputs(timeline)
+        if key in log.tables:
+            yield key, indexed_rows(timeline)
 
 
-def _index_data(timeline: Timeline, stored: Calendar | None) -> None:
+def _index_data(timeline: Timeline, stored: Calendar | None, last_night: LastNight | None) -> None:
     """The data's own rows. `stored` is the panel's calendar from a stored layout."""
     data, log = timeline.data, timeline.log
     own = timeline.form.calendar if data.resample else stored
-    times = timeline.read_row_times(own, stored)
-    check_far_times(timeline, times.local)
+    times = without_misdated(timeline, timeline.read_row_times(own, stored), stored, last_night)
     if timeline.is_counted:
         if data.resample:
             log.refuse(

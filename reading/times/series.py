@@ -6,15 +6,23 @@ import pandas as pd
 from nightcast.reading.log import IngestLog, cite, quote, quote_all
 
 
+def has_series(rows: pd.DataFrame, keys: list[str], log: IngestLog) -> np.ndarray:
+    """Which rows name their series."""
+    is_named = np.ones(len(rows), bool)
+    for key in keys:
+        if (is_empty := rows[key].isna().to_numpy()).any():
+            text = f"Column {quote(key)} (data.series) is empty in places ({cite(rows, is_empty)})."
+            if not log.set_aside(rows, is_empty, text, "Fill it in."):
+                log.refuse()
+            is_named &= ~is_empty
+    return is_named
+
+
 def name_series(rows: pd.DataFrame, keys: list[str], log: IngestLog) -> pd.Categorical:
     """The keys' values joined with "/", as categories in alphabetical order."""
     codes, labels = np.zeros(len(rows), np.int64), [""]
     for position, key in enumerate(keys):
         own, values = rows[key].cat.codes.to_numpy().astype(np.int64), rows[key].cat.categories
-        if (own < 0).any():
-            log.refuse(
-                f"Column {quote(key)} (data.series) is empty in places ({cite(rows, own < 0)}). Fill it in."
-            )
         texts = values.tolist()
         if position == 0:
             codes, labels = own, texts

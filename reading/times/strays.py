@@ -1,4 +1,4 @@
-"""Deal with the times that fall between steps, or far from all the others."""
+"""Deal with the times that fall between steps."""
 
 import numpy as np
 import pandas as pd
@@ -27,11 +27,16 @@ def check_off_calendar(timeline: Timeline, calendar: Calendar, times: RowTimes, 
             + _cure(timeline, calendar, times)
         )
     if (newest := _newest_off(calendar, times.ticks_for(calendar), snapped.is_near, has_value)).any():
-        log.refuse(
+        text = (
             f"The newest rows fall between the steps of the calendar, which is {calendar.describe()} "
-            f"({cite(rows, newest, shown)}). Correct their times if they are wrong. "
-            + _cure(timeline, calendar, times)
+            f"({cite(rows, newest, shown)})."
         )
+        cure = f"Correct their times if they are wrong. {_cure(timeline, calendar, times)}"
+        is_new = has_value & (times.ticks_for(calendar) > (calendar.observed_until or 0))
+        if 2 * newest.sum() >= is_new.sum():
+            log.refuse(f"{text} {cure}")
+        elif not log.set_aside(rows, newest, text, cure):
+            log.refuse()
     if is_off.any():
         log.note(
             "repair",
@@ -41,26 +46,6 @@ def check_off_calendar(timeline: Timeline, calendar: Calendar, times: RowTimes, 
     if (moved := snapped.is_near & ~snapped.is_exact).any():
         log.note(
             "repair", f"Moved {count(moved.sum(), 'time')} to the nearest step ({cite(rows, moved, shown)})."
-        )
-
-
-def check_far_times(timeline: Timeline, ticks: np.ndarray) -> None:
-    """Refuse a few times that lie further from the rest than the rest span, before they stretch the grid."""
-    seen = distinct(ticks)
-    if len(seen) < 5:
-        return
-    few = max(1, min(3, len(seen) // 10), len(seen) // 100)
-    core = seen[few:-few]
-    low, high = int(core[0]), int(core[-1])
-    mean_gap = (high - low) // (len(core) - 1)
-    reach = max(high - low, 50 * mean_gap)
-    if seen[0] < low - reach or seen[-1] > high + reach:
-        stray = (ticks < low - reach) | (ticks > high + reach)
-        show = pd.Index if timeline.is_counted else as_times
-        first, last = show(np.array([ticks[~stray].min(), ticks[~stray].max()])).astype(str)
-        timeline.log.refuse(
-            f"The time of {count(stray.sum(), 'row')} is far from all the others, which run from {first} to "
-            f"{last} ({cite(timeline.rows, stray, show(ticks))}). Correct or remove those rows."
         )
 
 

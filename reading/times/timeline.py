@@ -13,7 +13,7 @@ from nightcast.reading.times.dates import NAT
 from nightcast.reading.times.find import assign_parts, find_parts
 from nightcast.reading.times.midnights import find_midnight_offset, to_local_dates
 from nightcast.reading.times.mixed import choose_period
-from nightcast.reading.times.series import name_series
+from nightcast.reading.times.series import has_series, name_series
 from nightcast.reading.times.stamps import Stamps, order_of
 from nightcast.reading.times.zones import RowTimes, find_zone, is_daily, place_clocks, place_offsets
 from nightcast.schemas.calendar import Calendar
@@ -71,7 +71,7 @@ class Timeline:
         if not (lost := stamps.ticks == NAT).any():
             return stamps
         if (valued := lost & ~self.is_blank()).any():
-            self.log.problems.append(self._explain_unreadable(valued))
+            self.log.set_aside(self.rows, valued, *self._explain_unreadable(valued))
         if valued.mean() >= 0.5 or lost.all():
             self.log.refuse(*([] if valued.any() else [f"{self.file} has no row with a time."]))
         if (empty := lost & ~valued).any():
@@ -90,6 +90,9 @@ class Timeline:
             chosen = choose_period(stamps, known.freq if known else freq, self.rows, self.log)
             self.keep(chosen)
             stamps = stamps.select(chosen)
+        if not (is_named := has_series(self.rows, self.keys, self.log)).all():
+            self.keep(is_named)
+            stamps = stamps.select(is_named)
         self.rows["__series"] = name_series(self.rows, self.keys, self.log)
         if self.is_counted:
             ticks = stamps.ticks if self.time.columns else self._number_rows()
@@ -97,6 +100,14 @@ class Timeline:
 
         guide = known or main
         zone = self.data.timezone or (guide.timezone if guide else None)
+        if (
+            guide
+            and guide.observed_until
+            and guide.is_intraday
+            and not guide.timezone
+            and stamps.offsets is None
+        ):
+            zone = None  # its steps were numbered on the clock as written, and keep their numbers
         daily = not known.is_intraday if known else is_daily(stamps.ticks)
         if daily and zone is None:
             is_first_read = known is None and (self.key != "data" or main is None)
@@ -156,7 +167,7 @@ class Timeline:
             )
         return replace(stamps, ticks=ticks)
 
-    def _explain_unreadable(self, where: np.ndarray) -> str:
+    def _explain_unreadable(self, where: np.ndarray) -> tuple[str, str]:
         names = list(self.time.columns.values())
         written = {
             row: " ".join(map(as_written, self.rows.loc[row, names])).strip()
@@ -168,9 +179,10 @@ class Timeline:
                 'Set data.date_format to its format, such as "%y-%m", or data.time to another column, '
                 "or to row to take the rows in order."
             )
+        places = cite(self.rows, where, written)
         return (
-            f"The time in {quote_all(names)} cannot be read in {count(where.sum(), 'row')} "
-            f"({cite(self.rows, where, written)}). {cure}"
+            f"The time in {quote_all(names)} cannot be read in {count(where.sum(), 'row')} ({places}).",
+            cure,
         )
 
     def _find_time(self) -> TimeFormat:

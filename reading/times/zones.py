@@ -167,6 +167,13 @@ def find_zone(stamps: Stamps, form: TimeFormat, groups: np.ndarray, is_blank: np
     return None
 
 
+def happens_twice_somewhere(ticks: np.ndarray) -> np.ndarray:
+    """Whether clocks go back over each local time, or over the step that it ends, under some widespread rule."""
+    return np.any(
+        [_happens_twice(ticks - shift, zone) for zone in CLOCK_CHANGE_ZONES for shift in (0, 1)], axis=0
+    )
+
+
 def _repeated(ticks: np.ndarray, groups: np.ndarray) -> np.ndarray:
     # Clocks change at night, which spares sorting most of the rows.
     night = (ticks + 3 * HOUR) % DAY < 9 * HOUR

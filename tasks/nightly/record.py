@@ -4,9 +4,11 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
+
 from nightcast.nightly.ledger import TRACK, enter, trim, with_actuals
 from nightcast.schemas.registry import FORMAT, Decision, State, timestamp
-from nightcast.store.files import digest_file, write_json
+from nightcast.store.files import write_json
 from nightcast.store.registry import ISSUED, STATE, Registry
 from nightcast.tasks.outputs import IssuedForecast, Ledger, NightState, Rows
 
@@ -23,8 +25,12 @@ class NightOutcome:
     shadow: IssuedForecast | None = None
 
     def differs_from_live(self, registry: Registry) -> bool:
+        """In its numbers: an upgrade that adds a column is no reason to issue a forecast again."""
         path = registry.live / "forecast.csv"
-        return not path.exists() or digest_file(path) != digest_file(self.live / IssuedForecast.CSV)
+        if not path.exists():
+            return True
+        live, own = (pd.read_csv(each, dtype=str) for each in (path, self.live / IssuedForecast.CSV))
+        return not live.equals(own.reindex(columns=live.columns))
 
 
 def write_night(folder: Path, state: State, outcome: NightOutcome, season: int, is_issued: bool) -> None:
@@ -35,7 +41,13 @@ def write_night(folder: Path, state: State, outcome: NightOutcome, season: int, 
         stamps = {"version": state.champion, "revision": state.revision, "issued": timestamp()}
         table.assign(**stamps, format=FORMAT).to_parquet(folder / ISSUED, compression="zstd")
 
-    ledger = enter(outcome.ledger.ledger if outcome.ledger else None, table, state.champion, outcome.origin)
+    ledger = enter(
+        outcome.ledger.ledger if outcome.ledger else None,
+        table,
+        state.champion,
+        outcome.origin,
+        widening=state.widening,
+    )
     if state.challenger and outcome.shadow:
         ledger = enter(ledger, outcome.shadow.table, state.challenger, outcome.origin, shadow=True)
     ledger = trim(ledger, state.challenger)

@@ -7,10 +7,12 @@ import pandas as pd
 from nightcast.nightly.drift import measure_drift
 from nightcast.nightly.ledger import rescale_ledger, with_actuals
 from nightcast.nightly.promotion import judge
+from nightcast.nightly.widening import learn_widening
 from nightcast.schemas.nightly import NightlySpec
 from nightcast.schemas.review import TrialResult
 from nightcast.schemas.study import Metric
-from nightcast.tasks.outputs import CheckedRows, NightState, ScoredLedger, StoredVersion
+from nightcast.store.files import write_json
+from nightcast.tasks.outputs import CheckedRows, NightState, ScoredLedger, Screened, StoredVersion
 from nightcast.tasks.step import step
 
 
@@ -18,14 +20,17 @@ from nightcast.tasks.step import step
 def score(
     out: Path,
     checked: CheckedRows,
+    screened: Screened,
     earlier: NightState,
     champion: StoredVersion,
-    challenger: StoredVersion | None,
+    challenger: str | None,
     metric: Metric,
     nightly: NightlySpec,
 ) -> None:
-    """Write the ledger in tonight's units, the drift, and how the challenger's trial stands."""
+    """Write the ledger in tonight's units, the drift, the intervals' widening, and how the trial stands."""
     review, rows, version = checked.review, checked.read(), champion.record
+    if suspects := screened.suspects:
+        rows = suspects.hidden_at(review.origin).hide(rows)
     ledger = rescale_ledger(earlier.ledger, review.factors)
     ledger.to_parquet(out / ScoredLedger.LEDGER)
     scored = with_actuals(ledger, rows, version.problem.season)
@@ -34,8 +39,6 @@ def score(
     expected = by_lead[by_lead["model"] == version.model].set_index("lead")["mase"]
     drift = measure_drift(scored, expected, rows, review.origin, version.problem, nightly.drift_limit)
     drift.write(out / ScoredLedger.DRIFT)
-    trial = TrialResult()
-    if challenger:
-        last_learned = max(challenger.record.cutoff, version.cutoff)
-        trial = judge(scored, challenger.record.name, last_learned, metric, nightly.min_origins)
+    write_json(out / ScoredLedger.WIDENING, learn_widening(scored, version.problem.horizon))
+    trial = judge(scored, challenger, metric, nightly.min_origins) if challenger else TrialResult()
     trial.write(out / ScoredLedger.TRIAL)
