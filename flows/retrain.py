@@ -67,7 +67,14 @@ def _continue(night: RetrainContext, champion: PackagedModel, refresh: bool) -> 
     before, review = journal.state, night.rows.review
     rivals = stored_version(registry, before.champion), before.challenger
     scored = steps.run(
-        score, night.rows, night.trusted, last_night(registry), *rivals, study.metric, study.nightly
+        score,
+        night.rows,
+        night.trusted,
+        last_night(registry),
+        *rivals,
+        study.metric,
+        study.nightly,
+        before.drift.detected,
     )
     triggers = RetrainTriggers(
         rows=review.rows,

@@ -25,8 +25,8 @@ from nightcast.schemas.troubles import Trouble, value_key
 
 # So many values in a row, or a day's, since fewer may be a real spike.
 LATEST_VALUES = 4
-# A mile is 1.6 kilometres. No level moves eightfold for most series at once.
-DOUBTFUL_JUMP, CERTAIN_JUMP = 1.5, 8.0
+# A mile is 1.6 kilometres. No level moves five times beyond its range for most series at once.
+DOUBTFUL_JUMP, CERTAIN_JUMP = 1.5, 5.0
 ACCEPT = "run `nightcast retrain` once with --accept"
 
 
@@ -192,7 +192,7 @@ def _check_jumps(rows: pd.DataFrame, review: Review, expected: Expected, calenda
     certain, target_lines = {}, 0
     for label in numeric(rows):
         is_target = label.startswith("target:")
-        values = lines(rows, label, review.origin - max(_steps_compared(problem), 24 * steps), review.origin)
+        values = lines(rows, label, review.origin - max(_steps_compared(problem), 60 * steps), review.origin)
         target_lines += is_target * int(values.iloc[-steps:].notna().any().sum())
         found = jumps(values, problem.season, steps, DOUBTFUL_JUMP if is_target else CERTAIN_JUMP)
         found = found[[value_key(name_of(label), series) not in expected.accepted for series in found.index]]
@@ -205,7 +205,7 @@ def _check_jumps(rows: pd.DataFrame, review: Review, expected: Expected, calenda
         cure = f"If the unit has changed, convert the new rows or the old ones. If the level has, {ACCEPT}."
         if is_target:
             cure += " Until then, or until it has lasted, no model learns from them."
-            certain[text] = int((np.abs(np.log(found["factor"])) > np.log(CERTAIN_JUMP)).sum())
+            certain[text] = int((found["beyond"] > CERTAIN_JUMP).sum())
         review.troubles.append(_changed_unit(label, list(found.index), text, cure))
         for series, step in found["step"].items() if is_target and not expected.accepts_all else ():
             first, last = calendar.times(np.array([step, review.origin]))

@@ -17,6 +17,10 @@ RECENT_SEASONS = 3
 LEAST_SEASONS, MOST_SEASONS, MOST_SERIES, MOST_STEPS = 20, 400, 200, 50_000
 # As a multiple of the largest such change in the column's own history.
 CHANGE_LIMIT = 1.25
+# A drift ends only once every signal is this far below its limit, so that one near it is not raised again and again.
+STILL_DRIFTING = 0.8
+# A few bad days are no drift: it takes this many steps, of which most are bad.
+LEAST_TIMES, MEAN_OVER_MEDIAN = 7, 1.2
 
 
 def measure_drift(
@@ -26,12 +30,14 @@ def measure_drift(
     origin: int,
     problem: Problem,
     limit: float,
+    was_drifting: bool = False,
 ) -> Drift:
     """`scored` is the ledger with its actuals, and `expected` the backtest's MASE by lead."""
     signals = [*_error(scored, expected, limit), *_changes(panel, origin, problem)]
     if not signals:
         return Drift()
-    over = [f"{s.name} is {s.value:.2f} (limit {s.limit:g})" for s in signals if s.value > s.limit]
+    share = STILL_DRIFTING if was_drifting else 1
+    over = [f"{s.name} is {s.value:.2f} (limit {s.limit:g})" for s in signals if s.value > share * s.limit]
     text = f"Drift: {'; '.join(over)}." if over else "No drift: every signal is within its limit."
     return Drift(detected=bool(over), text=text, signals=signals)
 
@@ -42,8 +48,13 @@ def _error(scored: pd.DataFrame, expected: pd.Series, limit: float) -> Iterator[
     rows = rows.dropna(subset=["actual", "unit", "expected"])
     for night in sorted(rows["night"].unique(), reverse=True):
         recent = rows[rows["night"] >= night]
-        if is_enough(recent) and (usual := recent["expected"].mean()) > 0:
-            error = ((recent["forecast"] - recent["actual"]).abs() / recent["unit"]).mean()
+        if (
+            is_enough(recent)
+            and recent["time"].nunique() >= LEAST_TIMES
+            and (usual := recent["expected"].mean()) > 0
+        ):
+            errors = (recent["forecast"] - recent["actual"]).abs() / recent["unit"]
+            error = min(errors.mean(), MEAN_OVER_MEDIAN * errors.groupby(recent["time"]).mean().median())
             yield Signal(name="recent error over the backtest's", value=error / usual, limit=limit)
             return
 

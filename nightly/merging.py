@@ -86,7 +86,7 @@ class Overlay:
         within &= self._count(within) <= MOST_TAKEN_BACK * shared
         is_whole = shared >= np.minimum(WHOLE_EXPORT, self._count(had) / 2)
         stood_alone = self._first_step(after) > last + 1
-        were_moved = is_whole & (self._count(has & ~had) > 0)
+        were_moved = (shared >= MOST_LAST_TAKEN_BACK) & (self._count(has & ~had) > 0)
         is_correction = (self._count(after) <= MOST_LAST_TAKEN_BACK) & (stood_alone | were_moved)
         return within | (after & (is_correction | (is_whole & is_final)))
 

@@ -47,6 +47,7 @@ def jumps(values: pd.DataFrame, season: int, steps: int, least: float) -> pd.Dat
     """The `step` and `factor` of each series that lately moved to a multiple of its level, and has stayed there.
 
     That takes so many `steps`, a factor of at least `least`, and twice any move that is usual for the series.
+    `beyond` is the factor by which the new level lies outside the range of the earlier values.
     """
     recent = RECENT_SPANS * steps
     logs = np.log(values.abs().where(values != 0))
@@ -75,5 +76,7 @@ def jumps(values: pd.DataFrame, season: int, steps: int, least: float) -> pd.Dat
             has_moved & (stayed >= 0.9) & has_moved.iloc[-1] & (line.index >= latest.index[0] - steps)
         ]
         if len(starts) and len(after := line.loc[starts[0] :]) >= steps:
-            found[series] = starts[0], np.exp(after.median() - before)
-    return pd.DataFrame.from_dict(found, "index", columns=["step", "factor"])
+            earlier = line.loc[: starts[0] - 1]
+            beyond = max(after.median() - earlier.max(), earlier.min() - after.median())
+            found[series] = starts[0], np.exp(after.median() - before), np.exp(beyond)
+    return pd.DataFrame.from_dict(found, "index", columns=["step", "factor", "beyond"])

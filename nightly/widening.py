@@ -8,8 +8,9 @@ from nightcast.evaluation.significance import count_independent
 from nightcast.schemas.plan import Widening
 
 NIGHTS = 28
-# How many independent errors the backtest's intervals count as.
-TRUST = 16.0
+# How many independent errors the backtest's intervals count as. A calm month says little of the next one, so it
+# takes more to narrow them.
+TO_WIDEN, TO_NARROW = 8.0, 64.0
 NARROWEST, WIDEST = 0.6, 5.0
 
 
@@ -31,7 +32,8 @@ def _by_lead(rows: pd.DataFrame, horizon: int) -> list[float]:
             return toward
         leads = own["lead"].nunique()
         count = count_independent(own["time"].nunique() / leads, own["series"].nunique(), leads)
-        found, share = np.clip(own["needed"].quantile(0.8), NARROWEST, WIDEST), count / (count + TRUST)
+        found = np.clip(own["needed"].quantile(0.8), NARROWEST, WIDEST)
+        share = count / (count + (TO_WIDEN if found > 1 else TO_NARROW))
         return float(found**share * toward ** (1 - share))
 
     overall, blocks = pulled(rows, 1.0), lead_blocks(horizon)

@@ -26,19 +26,26 @@ def score(
     challenger: str | None,
     metric: Metric,
     nightly: NightlySpec,
+    was_drifting: bool,
 ) -> None:
     """Write the ledger in tonight's units, the drift, the intervals' widening, and how the trial stands."""
     review, rows, version = checked.review, checked.read(), champion.record
-    if suspects := screened.suspects:
-        rows = suspects.hidden_at(review.origin).hide(rows)
+    problem = version.problem
+    suspects = screened.suspects
+    assert suspects is not None
+    # An interval must hold one-offs too, but they are no reason to train or to choose a model.
+    unscreened, rows = suspects.ignored.hide(rows), suspects.hidden_at(review.origin).hide(rows)
     ledger = rescale_ledger(earlier.ledger, review.factors)
     ledger.to_parquet(out / ScoredLedger.LEDGER)
-    scored = with_actuals(ledger, rows, version.problem.season)
+    scored = with_actuals(ledger, rows, problem.season)
 
     by_lead = pd.read_parquet(champion / "backtest/details/by_lead.parquet")
     expected = by_lead[by_lead["model"] == version.model].set_index("lead")["mase"]
-    drift = measure_drift(scored, expected, rows, review.origin, version.problem, nightly.drift_limit)
+    drift = measure_drift(scored, expected, rows, review.origin, problem, nightly.drift_limit, was_drifting)
     drift.write(out / ScoredLedger.DRIFT)
-    write_json(out / ScoredLedger.WIDENING, learn_widening(scored, version.problem.horizon))
+    write_json(
+        out / ScoredLedger.WIDENING,
+        learn_widening(with_actuals(ledger, unscreened, problem.season), problem.horizon),
+    )
     trial = judge(scored, challenger, metric, nightly.min_origins) if challenger else TrialResult()
     trial.write(out / ScoredLedger.TRIAL)

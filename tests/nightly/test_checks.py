@@ -1,4 +1,4 @@
-"""Bad data is refused and ordinary revisions pass, on panels made by hand."""
+"""Tonight's rows beside the accepted ones, on panels made by hand."""
 
 import numpy as np
 import pandas as pd
@@ -6,68 +6,71 @@ import pytest
 
 from nightcast import InputError
 from nightcast.nightly.checks import refuse_problems, review_rows
+from nightcast.schemas.calendar import DAY, Calendar
 from nightcast.schemas.plan import Problem
 from nightcast.schemas.reading import DataProfile
+from nightcast.schemas.review import Expected
+from nightcast.store.tables import drop_unused_categories
 
 Y, OLD, NEW = "target:y", 200, 207
+CALENDAR = Calendar(unit="day", origin=19723 * DAY)  # from 2024-01-01
 
 
 def panel(steps=NEW, series="abc", seed=0):
-    rng, days = np.random.default_rng(seed), pd.date_range("2024-01-01", periods=NEW)
-    parts = [
-        pd.DataFrame({"series": name, "step": range(NEW), "time": days}).assign(
-            **{
-                Y: (300 * np.exp(rng.normal(0, 0.01, NEW).cumsum())).round(2),
-                "known:t": rng.normal(15, 2, NEW),
-            }
-        )[:steps]
-        for name in series
-    ]
+    rng, days = np.random.default_rng(seed), pd.date_range("2024-01-01", periods=NEW + 40)
+    parts = []
+    for name in series:
+        values = {
+            Y: (300 * np.exp(rng.normal(0, 0.01, len(days)).cumsum())).round(2),
+            "known:t": rng.normal(15, 2, len(days)),
+        }
+        parts.append(pd.DataFrame({"series": name, "step": range(len(days)), "time": days, **values})[:steps])
     return pd.concat(parts, ignore_index=True).astype({"series": "category"})
 
 
-def review(new, old=None, was_unterminated=False, **flags):
-    reading = DataProfile(rows=len(new), head=[], columns=[], notes=[], **flags)
-    return review_rows(
-        new, reading, panel(OLD) if old is None else old, Problem(horizon=7, season=7), was_unterminated
+def merge(new, old=None, flags=None, **expected):
+    profile = DataProfile(rows=len(new), head=[], columns=[], notes=[], **flags or {})
+    expected = Expected(
+        **{"problem": Problem(horizon=7, season=7, step_days=1), "unterminated": False} | expected
     )
+    new = drop_unused_categories(new.reset_index(drop=True))
+    return review_rows(new, profile, CALENDAR, panel(OLD) if old is None else old, expected)
 
 
-def changed(where, change, label=Y):
-    frame = panel()
+def review(*arguments, **options):
+    return merge(*arguments, **options)[1]
+
+
+def changed(where, change, label=Y, steps=NEW):
+    frame = panel(steps)
     rows = frame.eval(where)
     frame.loc[rows, label] = change(frame.loc[rows, label])
     return frame
+
+
+def kinds(found):
+    return [(trouble.kind, trouble.series) for trouble in found.troubles]
 
 
 @pytest.mark.parametrize(
     ("frame", "cause"),
     [
         (panel(150), "truncated: it ends at 2024-05-29, and reached 2024-07-18 before"),
-        (panel().query("step >= 100"), "truncated: it has 321 observed rows, and had 600 before"),
-        (panel(series="ab"), '"y" of series c has vanished'),
-        (panel().query("series == 'a' or step < 200"), '"y" of series b, c has stopped'),
+        (panel(198).query("step > 100"), "truncated"),
         (changed("step >= 200", lambda y: y * 1000), "changed unit: its new values are"),
         (changed("step >= 203", lambda y: y / 1000), "changed unit: its new values are"),
-        (changed("step >= 200 and series == 'b'", lambda y: y / 10), "series b seems to have changed unit"),
         (changed("step >= 0", lambda y: y * 100), "its whole history is 100 times what it was"),
-        (
-            changed("step >= 0", lambda t: t * 1.8 + 32, "known:t"),
-            '"t" of series a, b, c may have changed unit',
-        ),
     ],
 )
-def test_bad_data_is_refused_with_the_way_to_accept_it(frame, cause):
+def test_data_that_is_mostly_unusable_is_refused_with_the_way_to_accept_it(frame, cause):
     with pytest.raises(InputError, match=f"(?s){cause}.*--accept"):
         refuse_problems(review(frame))
 
 
 def test_a_cut_last_line_is_refused_but_a_file_that_never_ends_its_line_passes():
-    assert "cut short" in review(panel(), cut_short=True).problems[0]
-    assert "no line end" in review(panel(), unterminated=True).problems[0]
-    assert not review(panel(), was_unterminated=True, unterminated=True).problems
-    cut = changed("step == 206 and series == 'c'", lambda y: y // 100)
-    assert review(cut, was_unterminated=True, unterminated=True).problems
+    assert "cut short" in review(panel(), flags={"cut_short": True}).problems[0]
+    assert "no line end" in review(panel(), flags={"unterminated": True}).problems[0]
+    assert not review(panel(), flags={"unterminated": True}, unterminated=True).problems
 
 
 @pytest.mark.parametrize(
@@ -76,33 +79,118 @@ def test_a_cut_last_line_is_refused_but_a_file_that_never_ends_its_line_passes()
         panel(),
         panel(OLD),
         panel(series="abcd"),
-        panel().query("step >= 7"),
         changed("step == 198", lambda y: y * 1.5),
-        changed("step >= 200", lambda y: y * 1.4),
+        changed("step >= 200", lambda y: y * 1.3),
         changed("step == 204", lambda y: y * 30),
+        changed("step == 200", lambda y: y * 5, steps=201),
+        changed("step == 200", lambda y: y / 10, steps=201),
+        changed("step == 200", lambda t: 0.2, "known:t", steps=201),
         changed("step >= 200", lambda y: y * 0),
     ],
-    ids=["new rows", "same", "new series", "rolling", "corrected", "level shift", "spike", "closed"],
+    ids=[
+        "new rows",
+        "same",
+        "new series",
+        "corrected",
+        "new level",
+        "spike",
+        "five times",
+        "a tenth",
+        "cold",
+        "closed",
+    ],
 )
-def test_ordinary_changes_pass(frame):
-    found = review(frame)
-    assert not found.problems and not found.factors
+def test_ordinary_changes_pass_as_they_are(frame):
+    rows, found = merge(frame)
+    assert not (found.problems or found.factors or found.troubles)
+    np.testing.assert_array_equal(rows[Y], frame[Y])
+
+
+@pytest.mark.parametrize("first", [7, 150, 197, 200])
+def test_an_export_of_recent_rows_is_merged_and_its_corrections_win(first):
+    whole = changed(f"step == {first}", lambda y: y + 9)
+    rows, found = merge(whole.query("step >= @first"))
+    assert not (found.problems or found.factors or found.troubles)
+    np.testing.assert_array_equal(rows[[Y, "known:t"]], whole[[Y, "known:t"]])
+    assert list(rows["time"]) == list(whole["time"])
+
+
+def test_an_old_correction_among_recent_rows_erases_nothing_between():
+    whole = changed("step == 50", lambda y: y + 9)
+    export = whole.query("step >= 50").copy()
+    export.loc[export["step"].between(51, 199), Y] = np.nan
+    np.testing.assert_array_equal(merge(export)[0][Y], whole[Y])
+
+
+def test_where_no_row_means_zero_a_series_that_recent_rows_lack_sold_nothing():
+    rows, found = merge(panel().query("step >= 200 and series != 'c'"), absent_is_zero=True)
+    assert not found.troubles
+    np.testing.assert_array_equal(rows[Y], changed("step >= 200 and series == 'c'", lambda y: 0)[Y])
+
+
+@pytest.mark.parametrize("typed", [201, 230])
+@pytest.mark.parametrize("first", [0, 190])
+def test_a_mistyped_date_that_was_accepted_is_taken_back_by_the_corrected_file(typed, first):
+    accepted = panel(typed + 1, "a")
+    accepted.loc[200 : typed - 1, Y] = np.nan
+    rows, found = merge(panel(201, "a").query("step >= @first"), accepted)
+    assert (found.problems, found.origin) == ([], 200)
+    np.testing.assert_array_equal(rows[Y].dropna(), panel(201, "a")[Y])
+
+
+@pytest.mark.parametrize(
+    ("frame", "late"),
+    [
+        (panel(series="ab"), ["c"]),
+        (panel().query("series != 'c' or step < 200"), ["c"]),
+        (panel().query("series == 'a' or step < 200"), ["b", "c"]),
+    ],
+)
+def test_late_or_dropped_series_keep_their_history_and_hold_up_no_other(frame, late):
+    rows, found = merge(frame)
+    assert (found.problems, found.origin, kinds(found)) == ([], NEW - 1, [("late", late)])
+    assert rows.groupby("series")[Y].count().to_dict() == {
+        name: OLD if name in late else NEW for name in "abc"
+    }
+
+
+def test_one_series_a_step_ahead_does_not_make_the_others_late():
+    found = review(panel(series="abcdefgh").query("series == 'h' or step < 206"), panel(OLD, "abcdefgh"))
+    assert (found.origin, found.troubles) == (205, [])
+
+
+@pytest.mark.parametrize(
+    ("where", "factor"), [("series == 'b'", 2.2046), ("step > 0", 2.2046), ("series == 'b'", 1000)]
+)
+def test_new_rows_in_another_unit_are_told_of_and_not_learned_from_until_accepted(where, factor):
+    frame = changed(f"step >= 201 and {where}", lambda y: y * factor)
+    found, series = review(frame), list(frame.query(where)["series"].unique())
+    assert (found.problems, kinds(found)) == ([], [("changed unit", series)])
+    assert found.held_out == dict.fromkeys(series, ("2024-07-20 00:00:00/2024-07-25 00:00:00",))
+    assert not review(frame, accepted=found.troubles[0].keys).held_out
+
+
+def test_an_input_in_another_unit_is_done_without_until_accepted():
+    frame = changed("step >= 0", lambda t: t * 1.8 + 32, "known:t")
+    rows, found = merge(frame)
+    assert (found.problems, kinds(found)) == ([], [("changed unit", [])])
+    np.testing.assert_array_equal(rows["known:t"].dropna(), panel(OLD)["known:t"])
+    rows, found = merge(frame, accepts_all=True)
+    assert found.new_meaning and rows["known:t"].equals(frame["known:t"])
 
 
 @pytest.mark.parametrize(("until", "factor"), [(NEW, 0.1), (203, 0.9962), (195, 0.97)])
-def test_a_split_or_dividend_passes_with_its_factor(until, factor):
-    found = review(changed(f"step < {until} and series == 'b'", lambda y: (y * factor).round(2)))
+def test_a_split_or_dividend_passes_with_its_factor_which_reaches_rows_that_the_export_lacks(until, factor):
+    whole = changed(f"step < {until} and series == 'b'", lambda y: (y * factor).round(2))
+    rows, found = merge(whole.query("step >= 60"))
     assert not found.problems
     assert found.factors == {Y: {"b": pytest.approx(factor, rel=1e-4)}}
-
-
-def test_one_late_series_among_many_is_only_a_warning():
-    found = review(panel(series="abcdefgh").query("series != 'h' or step < 200"), panel(OLD, "abcdefgh"))
-    assert not found.problems and "series h has stopped" in found.notes[0].text
+    np.testing.assert_allclose(rows[Y], whole[Y], rtol=1e-3)
 
 
 def test_spiky_intermittent_values_are_not_taken_for_a_new_unit():
     rng, frame = np.random.default_rng(1), panel(series="a")
     for _ in range(20):
         frame[Y] = rng.exponential(5, NEW).round(1) * (rng.random(NEW) < 0.4)
-        assert not review(frame[:201], frame[:200]).problems
+        found = review(frame[:201], frame[:200])
+        assert not (found.problems or found.troubles)

@@ -24,6 +24,10 @@ def fits(result):
     return [step["name"] for step in result.record["steps"] if step["name"].startswith("train:")]
 
 
+def live_trained_to(feed):
+    return pd.Timestamp(feed.registry.version(feed.registry.state().champion).trained_to)
+
+
 def test_the_first_model_goes_live_and_predicts_from_recent_rows_alone(live_feed):
     live = live_feed.registry.live
     decision = json.loads((live / "decision.json").read_text())
@@ -81,10 +85,14 @@ def test_revised_weather_reissues_without_training(live_feed):
     assert rise.mean() == pytest.approx(2 * 6, rel=0.3)
 
 
-def test_weather_that_falls_short_is_told_in_the_decision_and_the_history(live_feed):
+def test_weather_that_falls_short_is_used_where_it_reaches_and_told_of(live_feed):
+    whole = pd.read_csv(live_feed.registry.live / "forecast.csv")
     live_feed.rows[960:970].drop(columns="load").to_csv(live_feed.folder / "weather.csv", index=False)
     result = live_feed.retrain()
+    assert list(result.forecast["model"] == "ridge") == [True] * 10 + [False] * 14
+    np.testing.assert_allclose(result.forecast["forecast"][:10], whole["forecast"][:10], rtol=0.02)
     assert "Future inputs were missing" in result.decision.reason
+    assert result.decision.series == {"load": "no future inputs"}
     (event,) = [event for event in result.state.history if event.event == "fallback"]
     assert '"temperature" are missing from 2021-02-13 10:00' in event.reason
 
@@ -117,18 +125,24 @@ def test_promotion_rollback_and_prune(feed, capsys):
     assert list(second.forecast["forecast"]) == list(feed.rows["load"][960:984])  # the seasonal baseline's
 
     third = feed.next_night(QUICK)
-    assert (third.decision.champion, third.decision.promoted) == ("v0002", True)
+    assert "v0002 is promoted" in third.decision.reason
+    assert (third.decision.champion, third.decision.promoted, third.decision.challenger) == (
+        "v0003",
+        True,
+        None,
+    )
+    assert live_trained_to(feed) == feed.rows["time"][1007]
     assert fits(third) == ["train:ridge"]
     assert json.loads((feed.registry.versions / "v0003/model/members/ridge/fit.json").read_text())["warm"]
     track = pd.read_parquet(third.folder / "details/track.parquet").dropna(subset="actual")
     assert list(track["actual"]) == list(feed.rows["load"][960:1008])
 
-    assert cli(feed, "rollback") == 0
+    assert cli(feed, "rollback", "--to", "v0001") == 0
     assert list(pd.read_csv(feed.registry.live / "forecast.csv")["forecast"]) == list(
         feed.rows["load"][984:1008]
     )
     assert not feed.retrain(QUICK).changed
-    assert list(feed.issued()["version"]) == ["v0001", "v0001", "v0002", "v0001"]
+    assert list(feed.issued()["version"]) == ["v0001", "v0001", "v0003", "v0001"]
     assert cli(feed, "rollback") == 2
     assert cli(feed, "prune") == 0
     capsys.readouterr()
@@ -143,8 +157,8 @@ def test_promotion_rollback_and_prune(feed, capsys):
 def test_a_worse_challenger_is_rejected_and_a_failed_one_leaves_the_champion_forecasting(live_feed):
     for _ in range(2):
         result = live_feed.next_night("models=[naive]", QUICK)
-    assert result.decision.champion == "v0001" and "v0002 is rejected" in result.decision.reason
-    with pytest.raises(NightcastError, match=r"Training failed.*v0001 has issued") as failure:
+    assert "ridge" in set(result.forecast["model"]) and "v0002 is rejected" in result.decision.reason
+    with pytest.raises(NightcastError, match=r"Training failed.*v0003 has issued") as failure:
         live_feed.next_night("split.test=2030-01-01")
     assert failure.value.exit_status == 1
     assert live_feed.issued()["origin"].iloc[-1] == live_feed.rows["time"][43 * 24 - 1]

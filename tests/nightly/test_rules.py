@@ -12,7 +12,8 @@ from nightcast.nightly.continuity import StaleData
 from nightcast.nightly.drift import measure_drift
 from nightcast.nightly.expiry import runs_out
 from nightcast.nightly.ledger import VALUES, enter, rescale_ledger, trim, with_actuals
-from nightcast.nightly.promotion import judge
+from nightcast.nightly.promotion import agrees, judge
+from nightcast.nightly.widening import learn_widening
 from nightcast.runtime import announcing
 from nightcast.schemas.calendar import DAY, HOUR, Calendar
 from nightcast.schemas.plan import Problem
@@ -65,24 +66,70 @@ def scored(*arguments, **options):
     ],
 )
 def test_a_challenger_must_do_as_well_over_enough_origins(nights, error, outcome):
-    assert judge(scored(nights, 2, error), "v0002", 0, "mase").outcome == outcome
+    assert judge(scored(nights, 2, error), "v0002", "mase").outcome == outcome
 
 
 def test_the_verdict_gives_both_errors():
     assert (
-        "MAE was 1 against the champion's 2, over 3 origins"
-        in judge(scored(3, 2, -1), "v0002", 0, "mae").reason
+        "MAE was 1 against the champion's 2, over 3 origins" in judge(scored(3, 2, -1), "v0002", "mae").reason
     )
 
 
-def test_rows_that_a_model_trained_on_do_not_count():
-    assert judge(scored(4, 2, 0), "v0002", LAST - 48, "mase").outcome == "wait"
+def nightly_trial(nights, error_by_lead):
+    """A step a night and 28 leads. The champion errs by 2, within an interval of 6."""
+    rows, entered = panel(), None
+    for origin in range(1000, 1000 + nights):
+        ahead = rows[origin + 1 : origin + 29].assign(
+            series="", target="y", origin=rows["time"][origin], lead=range(1, 29)
+        )
+        for version, error in (("v0001", 2), ("v0002", error_by_lead)):
+            point = ahead["target:y"] + error
+            made = ahead.assign(
+                forecast=point, lo_80=point - 3, hi_80=point + 3, lo_95=point - 5, hi_95=point + 5
+            )
+            entered = enter(entered, made, version, origin, shadow=version == "v0002")
+    return with_actuals(entered, rows[: 1001 + nights - 1], 24)
+
+
+def test_a_challenger_that_wins_only_the_first_leads_is_never_promoted():
+    error = np.where(np.arange(28) < 4, 1.98, 100)
+    outcomes = [judge(nightly_trial(nights, error), "v0002", "mase").outcome for nights in range(3, 9)]
+    assert outcomes == ["wait"] * 3 + ["reject"] * 3
+
+
+def test_a_challenger_must_win_the_far_leads_too_unless_it_forecasts_the_same_there():
+    def outcome(nights, near, far):
+        return judge(nightly_trial(nights, np.where(np.arange(28) < 13, near, far)), "v0002", "mase").outcome
+
+    assert [outcome(20, 1, 1), outcome(29, 1, 1), outcome(29, 0, 2.5), outcome(15, 1, 2)] == [
+        "wait",
+        "promote",
+        "reject",
+        "promote",
+    ]
+
+
+def test_a_refit_agrees_unless_it_moves_far_at_some_leads():
+    champion = nightly_trial(1, 0).query("not shadow")
+    assert agrees(champion, champion.assign(forecast=champion["forecast"] + 1))
+    assert not agrees(champion, champion.assign(forecast=champion["forecast"] + 30 * (champion["lead"] > 24)))
+
+
+@pytest.mark.parametrize("noise", [1.0, 2.0])
+def test_intervals_widen_to_hold_what_issued_forecasts_missed_by(noise):
+    rng, issued = np.random.default_rng(0), scored(28, 0)
+    point = issued["actual"] + rng.normal(0, noise, len(issued))
+    issued = issued.assign(forecast=point, lo_80=point - 1.2816, hi_80=point + 1.2816)
+    np.testing.assert_allclose(learn_widening(issued, 24)["y"], noise, rtol=0.15)
+    # Intervals that were issued twice as wide teach the same.
+    wide = issued.assign(lo_80=point - 2.5632, hi_80=point + 2.5632, widened=2.0)
+    np.testing.assert_allclose(learn_widening(wide, 24)["y"], learn_widening(issued, 24)["y"], atol=2e-3)
 
 
 def test_a_short_horizon_needs_more_origins_unless_the_study_says_how_many():
-    assert judge(scored(9, 2, 0, horizon=1), "v0002", 0, "mase").outcome == "wait"
-    assert judge(scored(10, 2, 0, horizon=1), "v0002", 0, "mase").outcome == "promote"
-    assert judge(scored(2, 2, 0, horizon=1), "v0002", 0, "mase", min_origins=2).outcome == "promote"
+    assert judge(scored(9, 2, 0, horizon=1), "v0002", "mase").outcome == "wait"
+    assert judge(scored(10, 2, 0, horizon=1), "v0002", "mase").outcome == "promote"
+    assert judge(scored(2, 2, 0, horizon=1), "v0002", "mase", min_origins=2).outcome == "promote"
 
 
 def test_the_ledger_follows_a_rescaling_and_stays_bounded():
@@ -121,7 +168,8 @@ def study(*overrides):
         ({"new_origin": True}, 1, 8, None, "cold"),
         ({"new_origin": True}, 28, 0, None, "full"),
         ({"new_origin": True, "rows": 1250}, 1, 0, None, "full"),
-        ({"new_origin": True}, 28, 0, "warm", None),
+        ({"new_origin": True}, 28, 0, "full", "warm"),
+        ({"new_origin": True, "only_suspects": True}, 1, 0, None, None),
         ({"new_drift": True}, 1, 0, "warm", "full"),
         ({"new_drift": True}, 1, 0, "full", None),
         ({"rescaled": True}, 1, 0, None, "full"),
@@ -160,11 +208,11 @@ def test_drift_promotion_stale_data_and_failure_each_emit_their_event(monkeypatc
         announcing, "emit_event", lambda name, _, payload: emitted.append((name, payload["reason"]))
     )
     monkeypatch.setattr(announcing, "create_markdown_artifact", lambda text, key: None)
-    happened = ("drift", "trained", "promoted", "fallback")
+    happened = ("drift", "trained", "refitted", "promoted", "fallback", "warning")
     events = [Event(time="", event=name, version="v0002", reason="why") for name in happened]
     announcing.announce_night("load", Decision(champion="v0002", reason=""), Drift(), events)
     for error in (StaleData("why"), OSError("why")):
         with pytest.raises(type(error)), announcing.announcing_failure("load"):
             raise error
-    told = ("drift", "promoted", "fallback", "stale", "failed")
+    told = ("drift", "promoted", "fallback", "warning", "stale", "failed")
     assert emitted == [(f"nightcast.{name}", "why") for name in told]
