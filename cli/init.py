@@ -17,15 +17,14 @@ from nightcast.schemas.data import FILE_KEYS, DataSpec
 from nightcast.schemas.errors import InputError
 from nightcast.schemas.layout import Layout
 from nightcast.schemas.study import Study
-from nightcast.schemas.urls import without_secrets
-from nightcast.store.sources import gather_sources, redacted
+from nightcast.schemas.urls import LEFT_OUT, without_secrets
+from nightcast.store.sources import gather_sources
 from nightcast.tasks.ingest import load_table
 
 MOST_SUGGESTIONS = 6
 MOST_CATEGORIES = 50
 SAMPLE_ROWS = 50_000
 KNOWN_AHEAD = re.compile(r"(?i)holiday|promo|event|weekend|open(ed)?_?day|forecast|planned|schedul")
-LEFT_OUT = "The URL is written without its credentials and query string. Add them if the server needs them."
 MEANINGS = {
     "path": "a file, a list, a glob or a URL",
     "target": "what to forecast",
@@ -65,7 +64,7 @@ def init_command(study: Study, is_named: bool, folder: Path, as_json: bool) -> P
         layout = found.panel.layout if found.panel else None
         sample = load_table(found.table, "data").slice(0, SAMPLE_ROWS).to_pandas()
 
-    settings = study.model_dump(mode="json", exclude_unset=True, exclude={"data"})
+    settings = study.redacted().model_dump(mode="json", exclude_unset=True, exclude={"data"})
     if not is_named:
         del settings["name"]
     lines = [HEAD.format(file=path.name), *_data_lines(data, folder)]
@@ -82,7 +81,7 @@ def init_command(study: Study, is_named: bool, folder: Path, as_json: bool) -> P
     with path.open("x", encoding="utf-8") as file:
         file.write("\n".join(lines) + "\n")
 
-    if redacted(data) != data:
+    if study.redacted() != study:
         say(LEFT_OUT, error=True)
     if as_json:
         show_json({"study": str(path), "suggested": suggested})
@@ -98,11 +97,11 @@ def _file_stem(data: DataSpec) -> str:
 
 
 def _data_lines(data: DataSpec, folder: Path) -> list[str]:
-    settings = redacted(data).model_dump(mode="json", exclude_defaults=True)
+    settings = data.redacted().model_dump(mode="json", exclude_defaults=True)
     for key in FILE_KEYS:
         if key in settings:
             settings[key] = [_relative(entry, folder) for entry in settings[key]]
-    remarks = [f"  # {LEFT_OUT}"] if redacted(data) != data else []
+    remarks = [f"  # {LEFT_OUT}"] if data.redacted() != data else []
     return remarks + [f"  {_setting(key, value)}" for key, value in settings.items()]
 
 

@@ -11,6 +11,7 @@ from nightcast.cli.progress import showing_progress
 from nightcast.flows.launch import launch_tune
 from nightcast.runtime.session import Session
 from nightcast.schemas.errors import InputError
+from nightcast.schemas.urls import LEFT_OUT
 from nightcast.store.files import atomic_write
 
 HEADER = "# Written by `nightcast tune`, which will replace it. Remove this line to keep your own edits.\n"
@@ -28,7 +29,9 @@ def tune(options: Namespace) -> None:
 
     with atomic_write(out) as draft, draft.open("w", encoding="utf-8") as file:
         file.write(HEADER)
-        YAML().dump(tuned.study.model_dump(mode="json", exclude_defaults=True), file)
+        YAML().dump(tuned.study.redacted().model_dump(mode="json", exclude_defaults=True), file)
+    if study.redacted() != study:
+        say(LEFT_OUT, error=True)
     results = {
         name: {"trials": len(search.trials), "before": search.trials[0][1], "after": search.best[1]}
         for name, search in tuned.searches.items()

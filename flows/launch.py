@@ -64,7 +64,7 @@ def launch_tune(session: Session, study: Study, seconds: float, trials: int) -> 
 
 
 def _run_receipt(study: Study, sources: Sources) -> str:
-    parts = [study.model_dump_json(), sources.digest, digest_package(), library_versions()]
+    parts = [study.model_dump_json(exclude={"deliver"}), sources.digest, digest_package(), library_versions()]
     if study.user_models:
         from nightcast.models.kinds import check_models, fingerprint_model
 

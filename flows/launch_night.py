@@ -68,7 +68,7 @@ def launch_retrain(session: Session, study: Study, accept: bool = False) -> Nigh
 def _night_receipt(study: Study, sources: Sources) -> str:
     """Neither an upgrade nor a move of the files is a reason to issue a forecast."""
     settings = study.model_dump_json(
-        exclude={"data": set(FILE_KEYS), "code_dir": True}, exclude_defaults=True
+        exclude={"data": set(FILE_KEYS), "code_dir": True, "deliver": True}, exclude_defaults=True
     )
     parts = [settings, sources.digest]
     if study.user_models:

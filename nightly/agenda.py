@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from nightcast.evaluation.periods import horizon_in_steps
 from nightcast.models.kinds import digest_user_code
-from nightcast.schemas.data import FILE_KEYS
+from nightcast.schemas.data import FILE_KEYS, QUERY_KEYS
 from nightcast.schemas.errors import InputError
 from nightcast.schemas.panel import column
 from nightcast.schemas.plan import Plan
@@ -84,8 +84,9 @@ def training_settings(study: Study) -> str:
         "name": True,
         "nightly": True,
         "dask": True,
+        "deliver": True,
         "code_dir": True,
-        "data": {*FILE_KEYS, "rename"},
+        "data": {*FILE_KEYS, *QUERY_KEYS, "rename"},
         "split": {"end"},
     }
     settings = study.model_dump(mode="json", exclude=ignored, exclude_defaults=True)  # type: ignore[arg-type]

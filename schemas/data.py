@@ -1,11 +1,13 @@
 """The `data` section of a study file."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from nightcast.schemas import urls
 from nightcast.schemas.base import Names, OneOrMany, Settings, Spans
 from nightcast.schemas.panel import Role
 
@@ -14,6 +16,7 @@ Aggregation = Literal[Merge, "count"]
 Markers = Annotated[tuple[float | str, ...], OneOrMany]
 
 FILE_KEYS = ("path", "test_path", "future", "join")
+QUERY_KEYS = ("query", "future_query", "join_queries")
 ROW_ORDER = ("row",)
 DELAY = re.compile(r"(\d{1,3}) ?(min|minutes?|h|hours?|d|days?|w|weeks?|mo|months?|steps?|)")
 
@@ -24,6 +27,9 @@ class DataSpec(Settings):
     future: Names = ()
     join: Names = ()
     join_delays: Annotated[tuple[str | None, ...], OneOrMany] = ()  # one for each of `join`; None is inferred
+    query: str | None = None  # for the databases among `path` and `test_path`
+    future_query: str | None = None
+    join_queries: Annotated[tuple[str | None, ...], OneOrMany] = ()  # one for each of `join`
 
     target: Names = ()
     time: Names = ()
@@ -59,18 +65,55 @@ class DataSpec(Settings):
     @model_validator(mode="before")
     @classmethod
     def _split_joins(cls, settings: Any) -> Any:
-        """An entry of `join` may be `{path: ..., delay: ...}`. Its delay goes to `join_delays`."""
+        """An entry of `join` may be `{path: ..., delay: ..., query: ...}`. Each part goes to its own list."""
         joins = settings.get("join") if isinstance(settings, dict) else None
         listed = joins if isinstance(joins, list | tuple) else [joins]
         if not any(isinstance(entry, dict) for entry in listed):
             return settings
-        entries = [entry if isinstance(entry, dict) else {"path": entry} for entry in listed]
-        if any("path" not in entry or entry.keys() - {"path", "delay"} for entry in entries):
-            raise ValueError("each entry of data.join is a file, or like {path: cpi.csv, delay: 15d}")
-        if settings.get("join_delays"):
-            raise ValueError("give the delays in data.join or in data.join_delays, not in both")
-        paths, delays = ([entry.get(key) for entry in entries] for key in ("path", "delay"))
-        return settings | {"join": paths, "join_delays": delays}
+        entries = [
+            _with_database(entry, settings) if isinstance(entry, dict) else {"path": entry}
+            for entry in listed
+        ]
+        if any("path" not in entry or entry.keys() - {"path", "delay", "query"} for entry in entries):
+            raise ValueError(
+                "each entry of data.join is a file, or like {path: cpi.csv, delay: 15d}, "
+                "or like {path: URL, query: SQL}"
+            )
+        split = {"join": [entry["path"] for entry in entries]}
+        for part, key in (("delay", "join_delays"), ("query", "join_queries")):
+            if any(part in entry for entry in entries):
+                if settings.get(key):
+                    raise ValueError(f"give each {part} in data.join or in data.{key}, not in both")
+                split[key] = [entry.get(part) for entry in entries]
+        return settings | split
+
+    @model_validator(mode="before")
+    @classmethod
+    def _split_future(cls, settings: Any) -> Any:
+        """`future` may be `{path: ..., query: ...}`."""
+        future = settings.get("future") if isinstance(settings, dict) else None
+        if not isinstance(future, dict):
+            return settings
+        future = _with_database(future, settings)
+        if future.keys() != {"path", "query"}:
+            raise ValueError("data.future is a file, a list of files, or like {path: URL, query: SQL}")
+        return settings | {"future": future["path"], "future_query": future["query"]}
+
+    @model_validator(mode="after")
+    def _check_queries(self) -> Self:
+        """A query that no database is asked would be passed over in silence."""
+        if self.join_queries and len(self.join_queries) != len(self.join):
+            raise ValueError("data.join_queries needs one entry for each of data.join")
+        asked = [("path", self.query, self.path), ("future", self.future_query, self.future)]
+        asked += [
+            ("join", query, (entry,)) for query, entry in zip(self.join_queries, self.join, strict=False)
+        ]
+        for key, query, entries in asked:
+            if query and not any(urls.is_database(each) or urls.PLACEHOLDER.search(each) for each in entries):
+                raise ValueError(
+                    f"data.{key} has a query, so it needs a database's URL, such as sqlite:///sales.db"
+                )
+        return self
 
     @model_validator(mode="after")
     def _check_delays(self) -> Self:
@@ -141,10 +184,29 @@ class DataSpec(Settings):
                 found[target] = low, high
         return found
 
+    def query_for(self, key: str, number: int) -> str | None:
+        """What to ask the entry of one of `FILE_KEYS` at that position, if it is a database."""
+        if key == "join":
+            return self.join_queries[number] if self.join_queries else None
+        return self.future_query if key == "future" else self.query
+
+    @property
+    def depends_on_row_order(self) -> bool:
+        methods = self.aggregation.values() if isinstance(self.aggregation, dict) else [self.aggregation]
+        return self.time == ROW_ORDER or bool({self.duplicates, *methods} & {"first", "last"})
+
     def rooted(self, folder: Path) -> Self:
         """The same settings with every relative path made absolute from `folder`."""
+        return self._with_entries(lambda entry: urls.rooted(entry, folder))
 
-        def root(paths: tuple[str, ...]) -> tuple[str, ...]:
-            return tuple(path if "://" in path else str(folder / Path(path).expanduser()) for path in paths)
+    def redacted(self) -> Self:
+        """The same settings without the secrets that are written out in its URLs."""
+        return self._with_entries(urls.redacted)
 
-        return self.model_copy(update={key: root(getattr(self, key)) for key in FILE_KEYS})
+    def _with_entries(self, change: Callable[[str], str]) -> Self:
+        return self.model_copy(update={key: tuple(map(change, getattr(self, key))) for key in FILE_KEYS})
+
+
+def _with_database(entry: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
+    """A query that names no database is put to that of `data.path`."""
+    return {"path": settings.get("path")} | entry if "query" in entry else entry

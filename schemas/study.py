@@ -7,8 +7,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
+from nightcast.schemas import urls
 from nightcast.schemas.base import DatesAsText, Settings, Spans
 from nightcast.schemas.data import DataSpec
+from nightcast.schemas.delivery import Destinations
 from nightcast.schemas.models import ENSEMBLE, ENSEMBLE_PAST_ONLY, Effort, ModelSpec, name_models
 from nightcast.schemas.nightly import NightlySpec
 
@@ -64,6 +66,7 @@ class Study(Settings):
     ensemble: bool | None = None
     nightly: NightlySpec = NightlySpec()
     dask: str | None = None
+    deliver: Destinations = ()
 
     @field_validator("name")
     @classmethod
@@ -115,6 +118,10 @@ class Study(Settings):
             raise ValueError("data.test_path and split.test both set the test period. Remove one")
         if self.task == "classify" and len(self.data.target) > 1:
             raise ValueError("classification takes one data.target")
+        if self.task == "classify" and self.deliver:
+            raise ValueError(
+                "only a forecast is delivered. Remove deliver, and use `nightcast predict --out`"
+            )
         for name in self.models or {}:
             if not _NAME.fullmatch(name) or name in (ENSEMBLE, ENSEMBLE_PAST_ONLY):
                 raise ValueError(f'models: "{name}" is reserved or is not a plain name. Rename the model')
@@ -135,4 +142,15 @@ class Study(Settings):
             }
         if self.user_models:
             changes["code_dir"] = str(code_folder)
+        if self.deliver:
+            changes["deliver"] = tuple(
+                each.with_url(lambda url: urls.rooted(url, study_folder)) for each in self.deliver
+            )
+        return self.model_copy(update=changes)
+
+    def redacted(self) -> Self:
+        """The same study without the secrets that are written out in its URLs."""
+        changes: dict[str, Any] = {"data": self.data.redacted()}
+        if self.deliver:
+            changes["deliver"] = tuple(each.with_url(urls.redacted) for each in self.deliver)
         return self.model_copy(update=changes)

@@ -89,11 +89,6 @@ def _find(entry: str, key: str, downloads: Path) -> list[tuple[str, Path]]:
     return [(_name_of_file(path), path) for path in _expand(entry, key)]
 
 
-def redacted(data: DataSpec) -> DataSpec:
-    """The same settings without the credentials and query strings of URLs."""
-    return data.model_copy(update={key: tuple(map(without_secrets, getattr(data, key))) for key in FILE_KEYS})
-
-
 def _name_of_url(url: str) -> str:
     address = without_secrets(url)
     path = address.partition("://")[2].partition("/")[2]

@@ -10,7 +10,6 @@ from nightcast.schemas.registry import timestamp
 from nightcast.schemas.study import Study
 from nightcast.store.code import installed_versions
 from nightcast.store.files import read_json, write_json
-from nightcast.store.sources import redacted
 from nightcast.tasks.outputs import History, IssuedForecast
 
 
@@ -60,7 +59,7 @@ def write_files(
     notes += [_note_failure(name, cause, name in scored) for name, cause in failures.items()]
     record = {
         "created": timestamp(),
-        "study": study.model_copy(update={"data": redacted(study.data)}).model_dump(mode="json"),
+        "study": study.redacted().model_dump(mode="json"),
         "data": publication.data,
         "versions": installed_versions(),
         "reading": publication.profile.model_dump(exclude={"notes", "troubles"}),

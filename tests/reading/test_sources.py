@@ -14,7 +14,7 @@ from nightcast.schemas.data import DataSpec
 from nightcast.schemas.errors import InputError, NightcastError
 from nightcast.schemas.loading import load_study
 from nightcast.store import sources
-from nightcast.store.sources import gather_sources, redacted
+from nightcast.store.sources import gather_sources
 from nightcast.tasks.ingest import ingest
 
 CONTENT = "date,y\n2024-01-01,1\n2024-01-02,2\n2024-01-03,3\n"
@@ -93,7 +93,10 @@ def test_a_download_is_retried_and_its_secrets_go_nowhere(tmp_path, server, capl
 @pytest.mark.parametrize("credentials", ["", "me:pw@", "token@", "me:p/w?#@", "me@work:pw@"])
 def test_redacted_urls_keep_only_the_address(credentials):
     data = DataSpec(path=f"https://{credentials}example.com:8443/a.csv?key=1#part", future="w?.csv")
-    assert (redacted(data).path, redacted(data).future) == (("https://example.com:8443/a.csv",), ("w?.csv",))
+    assert (data.redacted().path, data.redacted().future) == (
+        ("https://example.com:8443/a.csv",),
+        ("w?.csv",),
+    )
 
 
 @pytest.mark.parametrize("ending", ["", "/", "?key=hunter2", "#hunter2", "/a;hunter2", "/a.yaml"])
