@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from nightcast.reports.attention import rank_series
+from nightcast.reports.attention import KEYS, rank_series
 from nightcast.reports.backtesting import draw_backtest, draw_leads
 from nightcast.reports.formats import counted, moments
 from nightcast.reports.gallery import Gallery
@@ -54,10 +54,12 @@ def describe_forecast(run: Published, history: Path | None, gallery: Gallery) ->
 
 
 def _ranked(run: Published) -> pd.DataFrame:
-    if run.series_count == 1 or (scores := run.read("details/by_series.parquet")).empty:
+    if max(run.series_count, run.statuses["series"].nunique()) == 1:
         return pd.DataFrame()
+    if (scores := run.read("details/by_series.parquet")).empty:
+        scores = pd.DataFrame(columns=["model", *KEYS, "mae", "bias", "wape", "count"], dtype=float)
     short = run.record.get("forecast", {}).get("baseline_series", [])
-    return rank_series(run.forecast, scores, run.selected, short)
+    return rank_series(run.forecast, scores, run.selected, short, run.statuses)
 
 
 def _largest(run: Published, ranked: pd.DataFrame) -> list[str]:

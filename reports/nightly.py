@@ -11,7 +11,7 @@ from nightcast.store.files import read_json
 
 
 def describe_night(run: Published, subject: Subject, gallery: Gallery) -> dict[str, Any] | None:
-    if not (run.folder / "decision.json").exists():
+    if not run.decision:
         return None
     track = run.read("details/track.parquet")
     scored = track.dropna(subset=["actual", "forecast"]) if len(track) else track
@@ -21,24 +21,56 @@ def describe_night(run: Published, subject: Subject, gallery: Gallery) -> dict[s
         caption = "For each time, the last forecast that was issued before it."
         with gallery.plot("track", f"Issued forecasts of {subject}", caption) as axes:
             draw_against_actual(axes, freshest, subject.target)
-    details = run.folder / "details/nightly.json"
+    path = run.folder / "details/nightly.json"
+    details = read_json(path) if path.exists() else {}
+    events, reason = details.get("history", []), run.decision.reason
+    for warning in run.decision.warnings:  # each is shown below the reason, with its cure
+        reason = reason.replace(warning.text, "")
+    promoted = {event["version"] for event in events if event["event"] == "promoted"}
     return {
-        "decision": read_json(run.folder / "decision.json"),
-        **(read_json(details) if details.exists() else {}),
-        "versions": score_versions(scored) if len(scored) else [],
+        "decision": run.decision,
+        "reason": reason,
+        "drift": details.get("drift"),
+        "history": fold_refits(events),
+        "versions": score_versions(scored, promoted) if len(scored) else [],
     }
 
 
-def score_versions(scored: pd.DataFrame) -> list[dict[str, Any]]:
-    """Each version's errors over every series and lead, the one that issued last first."""
+def fold_refits(events: list[dict[str, str]]) -> list[dict[str, str]]:
+    """Newest first. A champion's refits share one row, or a row a night would bury the other events."""
+    rows: list[dict[str, str]] = []
+    refits: list[dict[str, str]] = []
+    for event in reversed(events):
+        row = event | {"when": event["time"][:16].replace("T", " ")}
+        if event["event"] == "refitted":
+            refits.append(row)
+            if len(refits) > 1:
+                refits[0]["event"] = f"refitted {len(refits)} times since {event['time'][:10]}"
+                continue
+        elif event["event"] in ("promoted", "rolled back"):
+            refits = []
+        rows.append(row)
+    return rows
+
+
+def score_versions(scored: pd.DataFrame, promoted: set[str]) -> list[dict[str, Any]]:
+    """The errors of each promoted version and its refits, over every series and lead, the latest first."""
     error, actual = scored["forecast"] - scored["actual"], scored["actual"]
     terms = pd.DataFrame({"mae": error.abs(), "bias": error})
     for level in (80, 95):
         low, high = scored[f"lo_{level}"].astype(float), scored[f"hi_{level}"].astype(float)
         terms[f"coverage_{level}"] = actual.between(low, high).astype(float).where(low.notna())
-    keys = [scored["version"], scored["target"]]
+    keys = [scored["version"].map(_name_with_refits(scored, promoted)), scored["target"]]
     groups = terms.groupby(keys, observed=True)
     table = groups.mean().assign(
         count=groups.size(), last=scored["origin"].groupby(keys, observed=True).max()
     )
     return table.sort_values("last", ascending=False).reset_index().to_dict("records")
+
+
+def _name_with_refits(scored: pd.DataFrame, promoted: set[str]) -> pd.Series:
+    """For each version, the span that it belongs to: "v0003 to v0009"."""
+    versions = scored.groupby("version", observed=True)["origin"].min().sort_values().index.to_series()
+    spans = versions.groupby(versions.isin(promoted).cumsum())
+    first, last = spans.transform("first"), spans.transform("last")
+    return first.where(first == last, first + " to " + last)

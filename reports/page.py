@@ -6,6 +6,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader
 
 from nightcast.reports import formats
+from nightcast.reports.cautions import open_warnings, other_warnings
 from nightcast.reports.classification import describe_classes
 from nightcast.reports.diagnostics import draw_loss
 from nightcast.reports.forecasting import describe_forecast
@@ -39,6 +40,8 @@ def write_report(folder: Path, history: Path | None) -> None:
             draw_loss(axes, models[name])
     page = _TEMPLATES.get_template(f"{task}.html").render(
         run=run,
+        open_warnings=open_warnings(run),
+        warnings=other_warnings(run),
         board=board,
         models=models,
         periods=_by_period(models, run.selected),

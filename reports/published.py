@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from nightcast.schemas.registry import Decision
 from nightcast.store.results import RunResult
 
 
@@ -35,6 +36,26 @@ class Published(RunResult):
         if not (self.folder / name).exists():
             return pd.DataFrame(columns=columns)
         return pd.read_parquet(self.folder / name, columns=columns, filters=list(conditions) or None)
+
+    @cached_property
+    def decision(self) -> Decision | None:
+        """Only a night has one."""
+        path = self.folder / "decision.json"
+        return Decision.read(path) if path.exists() else None
+
+    @cached_property
+    def statuses(self) -> pd.DataFrame:
+        """`series`, `target` and `status`, as the night's decision gives them."""
+        rows, longest_first = [], sorted(self.targets, key=len, reverse=True)
+        for key, status in (self.decision.series if self.decision else {}).items():
+            if not self.record["study"]["data"]["series"]:
+                rows.append(("", key, status))
+            elif len(self.targets) == 1:
+                rows.append((key, self.targets[0], status))
+            else:
+                target = next(each for each in longest_first if key.endswith(f"/{each}"))
+                rows.append((key.removesuffix(f"/{target}"), target, status))
+        return pd.DataFrame(rows, columns=["series", "target", "status"], dtype=str)
 
     @cached_property
     def targets(self) -> list[str]:

@@ -12,9 +12,11 @@ import pytest
 
 from nightcast import InlineRunner
 from nightcast.flows import classify, run
+from nightcast.flows.retrain import NightOptions, retrain
 from nightcast.reports.page import write_report
 from nightcast.schemas.loading import load_study
-from nightcast.store.files import write_json
+from nightcast.store.files import read_json, write_json
+from nightcast.store.registry import Registry
 from nightcast.store.results import RunResult
 from nightcast.store.sources import gather_sources
 from nightcast.tasks.publish import write_files
@@ -63,6 +65,10 @@ class Reported(RunResult):
     @property
     def page(self):
         return Page(self.report.read_text(encoding="utf-8"))
+
+    @property
+    def decision(self):
+        return read_json(self.folder / "decision.json")
 
     def copy(self, folder):
         shutil.copytree(self.folder, folder, ignore=shutil.ignore_patterns("plots", "report.html"))
@@ -138,29 +144,53 @@ def night(hourly, tmp_path_factory):
     """Version 1 issued two forecasts that were 10 too high, and version 2 the rest, 4 too low."""
     live = hourly.copy(tmp_path_factory.mktemp("night") / "live")
     track = live.backtest.query("model == 'ridge' and lead <= 5").tail(40).drop(columns="model")
-    track["version"] = np.repeat([1, 2], [10, 30])
-    track["forecast"] = track["actual"] + np.where(track["version"] == 1, 10, -4)
+    track["version"] = np.repeat(["v0001", "v0002"], [10, 30])
+    track["forecast"] = track["actual"] + np.where(track["version"] == "v0001", 10, -4)
     for level, width in ((80, 5), (95, 20)):
         track[f"lo_{level}"], track[f"hi_{level}"] = track["forecast"] - width, track["forecast"] + width
     track.to_parquet(live.folder / "details/track.parquet")
     write_json(
-        live.folder / "decision.json", {"champion": 2, "promoted": True, "reason": "It erred 9% less."}
+        live.folder / "decision.json", {"champion": "v0002", "promoted": True, "reason": "It erred 9% less."}
     )
     signals = [{"name": "recent error", "value": 1.8, "limit": 1.5}]
     events = [
         {
             "time": "2024-04-08T02:00:00+00:00",
             "event": "promoted",
-            "version": 1,
+            "version": "v0001",
             "reason": "The first model.",
         },
         {
             "time": "2024-04-09T02:00:00+00:00",
             "event": "promoted",
-            "version": 2,
+            "version": "v0002",
             "reason": "It erred 9% less.",
         },
     ]
     drift = {"detected": True, "text": "Recent errors are 1.8 times the backtest's.", "signals": signals}
     write_json(live.folder / "details/nightly.json", {"drift": drift, "history": events})
     return live.write()
+
+
+@pytest.fixture(scope="session")
+def troubled(tmp_path_factory):
+    """The second night of twelve stores, five of which have something wrong."""
+    root, days = tmp_path_factory.mktemp("troubled"), pd.date_range("2024-01-01", periods=120)
+    names = ["garbled", "late/north", "spiked", "new", "closed", *"abcdefg"]
+    rows = pd.MultiIndex.from_product([names, days], names=["store", "day"]).to_frame(index=False)
+    rows["sales"] = np.random.default_rng(3).poisson(200 + 30 * rows["day"].dt.day_of_week)
+    rows = rows.query(
+        "not (store == 'closed' and day > '2024-03-20' or store == 'new' and day < '2024-04-29')"
+    )
+    repeat = rows.query("store == 'garbled'").tail(1).assign(sales=170)
+    rows = pd.concat([rows, repeat], ignore_index=True)
+    is_last = rows["day"] == days[-1]
+    rows.loc[is_last & (rows["store"] == "spiked"), "sales"] = 90_000
+    data = {"path": str(root / "rows.csv"), "target": "sales", "series": "store"}
+    study = load_study({"name": "shop", "data": data, "horizon": 7, "models": ["ridge"]})
+    registry = Registry(root / "shop")
+    for number, known in enumerate([rows[~is_last], rows[~(is_last & (rows["store"] == "late/north"))]]):
+        known.to_csv(root / "rows.csv", index=False)
+        sources, options = gather_sources(study.data, root), NightOptions(str(number), False, False)
+        retrain(InlineRunner(root / f"steps-{number}"), study, sources, registry, options)
+    return Reported(registry.live.resolve(), None)

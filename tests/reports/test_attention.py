@@ -18,7 +18,8 @@ def test_series_are_ranked_by_their_problems_and_then_by_their_share_of_the_erro
     )
     forecast = own[["series", "target"]].assign(forecast=1.0)
 
-    assert rank_series(forecast, scores, "ridge", [])[["series", "why", "share"]].to_numpy().tolist() == [
+    ranked = rank_series(forecast, scores, "ridge", [], own[["series", "target"]].assign(status="ok"))
+    assert ranked[["series", "why", "share"]].to_numpy().tolist() == [
         ["high and narrow", "Forecasts run high; the 80% interval held only 40%", 0.17],
         ["large, behind", "Errs 25% more than a baseline", 0.3],
         ["small, behind", "Errs 50% more than a baseline", 0.03],

@@ -90,12 +90,12 @@ def test_classes_are_scored_as_scikit_learn_scores_them(classes):
 
 def test_a_night_shows_its_decision_drift_and_record(night):
     page = night.page
-    assert "Version 2 was promoted. It erred 9% less. The data has drifted." in page.text
+    assert "Version v0002 was promoted. It erred 9% less. The data has drifted." in page.text
     assert page.table("track").to_numpy().tolist() == [
-        ["2", "30", "4.00", "−4.00", "100%", "100%"],
-        ["1", "10", "10.00", "10.00", "0%", "100%"],
+        ["v0002", "30", "4.00", "−4.00", "100%", "100%"],
+        ["v0001", "10", "10.00", "10.00", "0%", "100%"],
     ]
-    assert page.table("history")["Version"].tolist() == ["2", "1"]
+    assert page.table("history")["Version"].tolist() == ["v0002", "v0001"]
 
 
 def test_a_first_night_needs_no_backtest_rows_and_no_record(night, tmp_path):
