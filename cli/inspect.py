@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from nightcast.cli.output import number, say, show_json, show_notes, show_table
+from nightcast.cli.output import say, show_json, show_notes, show_table
 from nightcast.flows.inspect import inspect
 from nightcast.reading.log import BOOKKEEPING
+from nightcast.reports.numbers import number
 from nightcast.runtime.inline import InlineRunner
 from nightcast.schemas.data import DataSpec
 from nightcast.schemas.errors import InputError

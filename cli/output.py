@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from nightcast.reports.numbers import number
 from nightcast.store.files import DISK_FULL
 from nightcast.store.results import RunResult, leaderboard
 
@@ -132,13 +133,6 @@ def _cell(key: str, value: float | None) -> str:
     if value is None:
         return ""
     return format(value, FORMATS[key]) if key in FORMATS else number(value)
-
-
-def number(value: float) -> str:
-    """Not the report's format, whose typographic minus cannot be pasted into a program."""
-    if abs(value) >= 1e4:
-        return f"{value:,.0f}"
-    return f"{value:.2f}" if abs(value) >= 10 else f"{value:#.4g}"
 
 
 def short_path(path: Path) -> str:

@@ -6,9 +6,10 @@ from pathlib import Path
 from ruamel.yaml import YAML
 
 from nightcast.cli.options import studies_of
-from nightcast.cli.output import number, say, show_json, show_table
+from nightcast.cli.output import say, show_json, show_table
 from nightcast.cli.progress import showing_progress
 from nightcast.flows.launch import launch_tune
+from nightcast.reports.numbers import number
 from nightcast.runtime.session import Session
 from nightcast.schemas.errors import InputError
 from nightcast.schemas.urls import LEFT_OUT

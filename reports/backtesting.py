@@ -5,7 +5,7 @@ import pandas as pd
 from nightcast.reports.diagnostics import draw_coverage, draw_error_by_lead, draw_spread
 from nightcast.reports.formats import counted
 from nightcast.reports.gallery import RIVALS, Gallery
-from nightcast.reports.published import Published, Subject
+from nightcast.reports.published import SERIES, Published, Subject
 from nightcast.reports.tables import COLUMNS
 from nightcast.reports.thinning import MOST_POINTS, end_to_end
 from nightcast.reports.timelines import draw_against_actual, draw_residuals
@@ -16,24 +16,27 @@ TESTED, FITTED = "backtest.parquet", "details/fitted.parquet"
 
 
 def draw_backtest(gallery: Gallery, run: Published, subject: Subject) -> None:
-    own = [("model", "==", run.selected), *subject.conditions]
-    tested = end_to_end(run.read(TESTED, *own))
+    """The explorer has every series' backtest, so where there are many, one gets only the main plots."""
+    tested = end_to_end(subject.within(run.tested if subject.level == SERIES else run.totals_tested))
     if tested.empty or (residuals := tested["actual"] - tested["forecast"]).isna().all():
         return
     reach = f"Each forecast runs {counted(run.horizon, 'step')} from the last value known at the time."
     recent = _draw_period(gallery, "test", "Test period", reach, tested, subject)
-    rivals = _read_rivals(run, subject, recent["origin"])
-    with gallery.plot("test", "The other models", "The baselines and the best of the rest.") as axes:
-        draw_against_actual(axes, recent, subject.target, rivals)
+    if subject.level == SERIES:
+        rivals = _read_rivals(run, subject, recent["origin"])
+        with gallery.plot("test", "The other models", "The baselines and the best of the rest.") as axes:
+            draw_against_actual(axes, recent, subject.target, rivals)
     caption = "A run of points on one side of zero is a pattern that the model missed."
     if len(tested) > MOST_POINTS:
         caption += f" A random {MOST_POINTS:,} of {len(tested):,} are shown."
     with gallery.plot("test", "Residuals", caption) as axes:
         draw_residuals(axes, tested)
+    if run.series_count > 1:
+        return
     caption = "Right of zero, the forecast was too low."
     with gallery.plot("test", "The spread of the residuals", caption) as axes:
         draw_spread(axes, residuals)
-    if len(fitted := run.read(FITTED, *own)):
+    if len(fitted := run.read(FITTED, ("model", "==", run.selected), *subject.conditions)):
         caption = "The model learned from these rows, so a close fit here proves little."
         _draw_period(gallery, "train", "Training period", caption, fitted, subject)
 

@@ -6,41 +6,30 @@ from typing import Any
 
 import pandas as pd
 
+from nightcast.reports.numbers import number
+
 ABSENT = "–"
 
 
-def numbers(values: Iterable[float | None], like: Iterable[float] | None = None) -> list[str]:
-    """Three or four digits of the typical value, and as many decimals for the rest, so that they line up."""
-    listed = [math.nan if value is None else float(value) for value in values]
-    sizes = sorted(
-        abs(value) for value in (listed if like is None else like) if value and math.isfinite(value)
-    )
-    typical = sizes[len(sizes) // 2] if sizes else 1.0
-    decimals = min(max((3 if typical >= 1 else 2) - math.floor(math.log10(typical)), 0), 7)
-
-    def written(value: float) -> str:
-        if not math.isfinite(value):
-            return ABSENT
-        # Fixed decimals would show a small value as nothing, or a huge one as a wall of digits.
-        fixed = not value or 10.0**-decimals <= abs(value) < 1e15
-        return signed(f"{value:z,.{decimals}f}" if fixed else f"{value:.3g}")
-
-    return [written(value) for value in listed]
+def figure(value: float | None) -> str:
+    return ABSENT if value is None or not math.isfinite(value) else number(value)
 
 
-def number(value: float | None) -> str:
-    return numbers([value])[0]
+def figures(values: Iterable[float | None]) -> list[str]:
+    return [figure(value) for value in values]
+
+
+def percentage(value: float) -> str:
+    if not math.isfinite(value):
+        return ABSENT
+    return f"{value:,.1f}%" if value >= 1 else f"{value:.2g}%"
 
 
 def abbreviated(value: float) -> str:
     """A round number in few letters, with all its digits: close ticks on a high level must differ."""
     units = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
     size, unit = next(((size, unit) for size, unit in units if abs(value) >= size), (1, ""))
-    return signed(f"{round(value / size, 15):z.12g}{unit}")
-
-
-def signed(text: str) -> str:
-    return text.replace("-", "−")
+    return f"{round(value / size, 15):z.12g}{unit}".replace("-", "−")
 
 
 def moments(values: Iterable[Any]) -> list[str]:
@@ -48,6 +37,10 @@ def moments(values: Iterable[Any]) -> list[str]:
     times = pd.Index(values)
     if not isinstance(times, pd.DatetimeIndex):
         return [str(value) for value in times]
+    return list(times.strftime(time_shape(times)))
+
+
+def time_shape(times: pd.DatetimeIndex) -> str:
     shape = "%Y-%m-%d"
     if times.microsecond.any():
         shape += " %H:%M:%S.%f"
@@ -55,7 +48,7 @@ def moments(values: Iterable[Any]) -> list[str]:
         shape += " %H:%M:%S"
     elif times.hour.any() or times.minute.any():
         shape += " %H:%M"
-    return list(times.strftime(shape))
+    return shape
 
 
 def counted(count: int, noun: str) -> str:

@@ -5,7 +5,8 @@ from typing import Any
 import pandas as pd
 
 from nightcast.reports.gallery import Gallery
-from nightcast.reports.published import Published, Subject
+from nightcast.reports.published import Published, Subject, error_terms
+from nightcast.reports.thinning import freshest
 from nightcast.reports.timelines import draw_against_actual
 from nightcast.store.files import read_json
 
@@ -13,27 +14,34 @@ from nightcast.store.files import read_json
 def describe_night(run: Published, subject: Subject, gallery: Gallery) -> dict[str, Any] | None:
     if not run.decision:
         return None
-    track = run.read("details/track.parquet")
-    scored = track.dropna(subset=["actual", "forecast"]) if len(track) else track
-    if len(scored) and len(own := subject.within(scored)):
-        # What people acted on at each time was the last forecast issued before it.
-        freshest = own.sort_values(["time", "origin"]).drop_duplicates("time", keep="last")
+    if len(own := freshest(subject.within(run.track))) > 1:
         caption = "For each time, the last forecast that was issued before it."
         with gallery.plot("track", f"Issued forecasts of {subject}", caption) as axes:
-            draw_against_actual(axes, freshest, subject.target)
+            draw_against_actual(axes, own, subject.target)
     path = run.folder / "details/nightly.json"
     details = read_json(path) if path.exists() else {}
     events, reason = details.get("history", []), run.decision.reason
     for warning in run.decision.warnings:  # each is shown below the reason, with its cure
         reason = reason.replace(warning.text, "")
     promoted = {event["version"] for event in events if event["event"] == "promoted"}
+    refitted = {event["version"] for event in events if event["event"] == "refitted"}
+    scored = _without_suspects(run)
     return {
         "decision": run.decision,
+        "is_promoted": run.decision.promoted and run.decision.champion not in refitted,
         "reason": reason,
         "drift": details.get("drift"),
         "history": fold_refits(events),
         "versions": score_versions(scored, promoted) if len(scored) else [],
     }
+
+
+def _without_suspects(run: Published) -> pd.DataFrame:
+    """One fault in the feed would outweigh weeks of real errors."""
+    keys = ["series", "target", "time"]
+    if run.track.empty or (suspects := run.read("details/suspects.parquet", columns=keys)).empty:
+        return run.track
+    return run.track[~pd.MultiIndex.from_frame(run.track[keys]).isin(pd.MultiIndex.from_frame(suspects))]
 
 
 def fold_refits(events: list[dict[str, str]]) -> list[dict[str, str]]:
@@ -55,13 +63,8 @@ def fold_refits(events: list[dict[str, str]]) -> list[dict[str, str]]:
 
 def score_versions(scored: pd.DataFrame, promoted: set[str]) -> list[dict[str, Any]]:
     """The errors of each promoted version and its refits, over every series and lead, the latest first."""
-    error, actual = scored["forecast"] - scored["actual"], scored["actual"]
-    terms = pd.DataFrame({"mae": error.abs(), "bias": error})
-    for level in (80, 95):
-        low, high = scored[f"lo_{level}"].astype(float), scored[f"hi_{level}"].astype(float)
-        terms[f"coverage_{level}"] = actual.between(low, high).astype(float).where(low.notna())
     keys = [scored["version"].map(_name_with_refits(scored, promoted)), scored["target"]]
-    groups = terms.groupby(keys, observed=True)
+    groups = error_terms(scored).groupby(keys, observed=True)
     table = groups.mean().assign(
         count=groups.size(), last=scored["origin"].groupby(keys, observed=True).max()
     )

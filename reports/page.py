@@ -1,4 +1,4 @@
-"""report.html: one file that needs no network and no script."""
+"""report.html: one file that needs no network, and whose first screen needs no script."""
 
 from pathlib import Path
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader
 
 from nightcast.reports import formats
+from nightcast.reports.assets import read_assets
 from nightcast.reports.cautions import open_warnings, other_warnings
 from nightcast.reports.classification import describe_classes
 from nightcast.reports.diagnostics import draw_loss
@@ -24,7 +25,10 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters.update(number=formats.number, moments=formats.moments, counted=formats.counted)
+_TEMPLATES.policies["json.dumps_kwargs"] = {}  # the default sorts keys, and columns have an order
+_TEMPLATES.filters.update(
+    number=formats.figure, percentage=formats.percentage, moments=formats.moments, counted=formats.counted
+)
 _TEMPLATES.globals.update(tabulate=tabulate, COLUMNS=COLUMNS, BASELINES=(*BASELINES, MAJORITY))
 
 
@@ -42,6 +46,7 @@ def write_report(folder: Path, history: Path | None) -> None:
         run=run,
         open_warnings=open_warnings(run),
         warnings=other_warnings(run),
+        assets=read_assets(has_explorer="explorer" in own),
         board=board,
         models=models,
         periods=_by_period(models, run.selected),

@@ -5,6 +5,8 @@ import math
 import numpy as np
 import pandas as pd
 
+from nightcast.reports.published import SUBJECT
+
 BUCKETS = 500  # about two pixels each
 MOST_POINTS = 2000  # that are drawn as they are
 
@@ -29,13 +31,34 @@ def end_to_end(forecasts: pd.DataFrame) -> pd.DataFrame:
     """Whole horizons that do not overlap, counted back from the last.
 
     Keeping the freshest forecast of each time would show only the shortest leads, and flatter the model.
-    The rows are one model's, of one series and target, by origin and then lead.
+    The rows are one model's, in any order.
     """
     if forecasts.empty:
         return forecasts
-    horizon = int(forecasts["lead"].max())
-    times = pd.Index(forecasts["time"])
-    firsts = times[::horizon]
-    every = max(int(firsts.searchsorted(times[horizon - 1], side="right")), 1)
-    windows = np.arange(len(forecasts)) // horizon
-    return forecasts[(windows[-1] - windows) % every == 0]
+    forecasts = forecasts.sort_values([*SUBJECT, "origin", "lead"])
+    is_new_subject = _changes(forecasts, SUBJECT)
+    firsts = np.flatnonzero(is_new_subject | _changes(forecasts, ["origin"]))
+    lengths, times = np.diff(firsts, append=len(forecasts)), forecasts["time"].astype("int64").to_numpy()
+    windows = zip(
+        times[firsts].tolist(),
+        times[firsts + lengths - 1].tolist(),
+        is_new_subject[firsts].tolist(),
+        strict=True,
+    )
+    kept, covered_from = [], math.inf
+    for start, end, is_first in reversed(list(windows)):
+        kept.append(end < covered_from)
+        covered_from = math.inf if is_first else start if kept[-1] else covered_from
+    return forecasts[np.repeat(kept[::-1], lengths)]
+
+
+def freshest(issued: pd.DataFrame) -> pd.DataFrame:
+    """What people acted on at each time: the last forecast that was issued before it."""
+    if issued.empty:
+        return issued
+    keys = [*SUBJECT, "time"]
+    return issued.sort_values([*keys, "origin"]).drop_duplicates(keys, keep="last")
+
+
+def _changes(rows: pd.DataFrame, keys: list[str]) -> np.ndarray:
+    return np.any([rows[key].ne(rows[key].shift()) for key in keys], axis=0)

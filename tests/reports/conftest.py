@@ -49,6 +49,8 @@ class Page(HTMLParser):
         self._in_cell &= tag not in ("td", "th")
 
     def handle_data(self, data):
+        if self.cdata_elem:  # a script or a style
+            return
         self.text += data
         if self._in_cell:
             self._rows[-1][-1] += data

@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pytest
 
 from nightcast.reports.nightly import fold_refits, score_versions
 
@@ -52,3 +53,10 @@ def test_a_version_is_scored_together_with_its_refits():
     scored = scored.assign(target="y", actual=0.0, lo_80=np.nan, hi_80=np.nan, lo_95=np.nan, hi_95=np.nan)
     rows = score_versions(scored, promoted={"v5"})
     assert [(row["version"], row["mae"]) for row in rows] == [("v5", 9), ("v1 to v3", 3)]
+
+
+def test_a_refit_is_no_promotion_and_a_suspect_is_no_error_of_the_model(troubled):
+    assert "Version v0002 is in service." in troubled.page.text
+    track = pd.read_parquet(troubled.folder / "details/track.parquet").query("series != 'spiked'")
+    shown = float(troubled.page.table("track")["MAE"][0])
+    assert shown == pytest.approx((track["forecast"] - track["actual"]).abs().mean(), abs=0.005)

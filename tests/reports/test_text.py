@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from nightcast.reports.formats import abbreviated, moments, numbers
+from nightcast.reports.formats import abbreviated, figures, moments
 from nightcast.reports.lettering import lettered
 
 
@@ -20,8 +20,8 @@ def test_a_plot_carries_only_names_that_it_can_draw(name, drawn):
     assert lettered(name, "Value") == drawn
 
 
-def test_a_column_shares_its_decimals_but_hides_no_small_value():
-    assert numbers([12.345, -1234.5, 20, 0.0004, None]) == ["12.35", "−1,234.50", "20.00", "0.0004", "–"]
+def test_numbers_keep_at_least_four_digits():
+    assert figures([123456.7, -1234.5, 2, 0.0004, None]) == ["123,457", "-1234.50", "2.000", "0.0004000", "–"]
 
 
 def test_close_ticks_on_a_high_level_differ():

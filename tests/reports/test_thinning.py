@@ -16,8 +16,7 @@ def test_thinning_keeps_spikes_gaps_and_ends():
 
 @pytest.mark.parametrize(("stride", "kept"), [(1, [0, 3, 6]), (2, [2, 6]), (3, [0, 3, 6]), (6, [0, 6])])
 def test_overlapping_forecasts_are_shown_whole_and_end_to_end(stride, kept):
-    rows = pd.MultiIndex.from_product([range(0, 7, stride), [1, 2, 3]], names=["origin", "lead"]).to_frame(
-        False
-    )
-    shown = end_to_end(rows.assign(time=rows["origin"] + rows["lead"]))
-    assert shown["origin"].tolist() == np.repeat(kept, 3).tolist()
+    keys = {"series": ["a", "b"], "origin": range(0, 7, stride), "lead": [1, 2, 3]}
+    rows = pd.MultiIndex.from_product(keys.values(), names=keys).to_frame(False)
+    shown = end_to_end(rows.assign(level="series", target="y", time=rows["origin"] + rows["lead"]))
+    assert shown["origin"].tolist() == 2 * np.repeat(kept, 3).tolist()
