@@ -51,8 +51,11 @@ SPLIT_EXAMPLE = """\
 #   test: 0.1"""
 
 
-def init_command(study: Study, is_named: bool, folder: Path, as_json: bool) -> Path:
-    """Write every setting that `study` was given. Unless it `is_named`, it takes its name from the file."""
+def init_command(study: Study, is_named: bool, folder: Path, as_json: bool) -> tuple[Path, str | None]:
+    """Write every setting that `study` was given. Unless it `is_named`, it takes its name from the file.
+
+    Gives the file, and the data's time zone if it has one.
+    """
     data = study.data
     path = folder / f"{_file_stem(data)}.yaml"
     if path.exists():
@@ -88,7 +91,7 @@ def init_command(study: Study, is_named: bool, folder: Path, as_json: bool) -> P
     else:
         show_notes(note.model_dump() for note in found.profile.notes)
         say(f"\nWrote {short_path(path)}. Next: nightcast run {short_path(path)}")
-    return path
+    return path, data.timezone or (layout.calendar.timezone if layout else None)
 
 
 def _file_stem(data: DataSpec) -> str:

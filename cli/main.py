@@ -18,7 +18,8 @@ OPTIONS: dict[str, dict[str, Any]] = {
         "action": "append",
         "help": "a column that tells series apart (repeatable)",
     },
-    "--horizon": {"metavar": "N", "help": "how far to forecast: steps, or a duration such as 36h"},
+    "--horizon": {"metavar": "N", "help": "how far to forecast: steps, a duration such as 36h, or tomorrow"},
+    "--as-of": {"metavar": "TIME", "help": "the issue time, in place of the clock; later rows are not used"},
     "--set": {
         "metavar": "KEY=VALUE",
         "action": "append",
@@ -53,7 +54,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     },
     "--json": {"action": "store_true", "help": "print only JSON on standard output"},
 }
-STUDY = ["--target", "--series", "--horizon", "--set", "--data-dir"]
+STUDY = ["--target", "--series", "--horizon", "--as-of", "--set", "--data-dir"]
 TRAINING = ["--artifacts", "--workers", "--refresh"]
 
 # name: (the function in cli/ that runs it, how many files it takes, its options, its help)

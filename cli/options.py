@@ -8,7 +8,7 @@ from nightcast.schemas.study import Study
 
 
 def overrides_of(options: Namespace) -> dict[str, Any]:
-    shortcuts = {"target": "data.target", "series": "data.series", "horizon": "horizon"}
+    shortcuts = {"target": "data.target", "series": "data.series", "horizon": "horizon", "as_of": "as_of"}
     given = {key: value for name, key in shortcuts.items() if (value := getattr(options, name, None))}
     if str(given.get("horizon")).isdecimal():
         given["horizon"] = int(given["horizon"])

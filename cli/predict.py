@@ -22,9 +22,16 @@ def predict(options: Namespace) -> None:
         prediction = flow.predict(study, folder, options.data)
     show_notes((note.model_dump() for note in prediction.notes), error=True)
     if options.json:
-        rows = prediction.table.to_json(orient="records", date_format="iso", double_precision=15)
-        show_json({"model": prediction.model, "forecast": json.loads(rows)})
+        rows = {
+            name: json.loads(table.to_json(orient="records", date_format="iso", double_precision=15))
+            for name, table in ({"forecast": prediction.table} | prediction.others).items()
+        }
+        show_json({"model": prediction.model, **rows})
     elif options.out:
         say(f"Wrote {len(prediction.table):,} rows to {options.out}")
+        for name, table in prediction.others.items():
+            say(f"Wrote {len(table):,} rows to {flow.beside(Path(options.out), name)}")
     else:
         as_csv(prediction.table, sys.stdout)
+        if prediction.others:
+            say(f"For the {' and '.join(prediction.others)} too, give --out or --json.", error=True)

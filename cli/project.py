@@ -1,6 +1,8 @@
 """prefect.yaml for a user's own study."""
 
 import json
+import re
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from nightcast.schemas.errors import InputError
@@ -26,13 +28,18 @@ DEPLOYMENT = """\
 """
 SCHEDULE = """\
     schedules:
-      - {cron: "0 2 * * *", timezone: UTC}
+      - {{cron: "{minute} {hour} * * *", timezone: {zone}}}
 """
 
 
-def write_project(study: Path, artifacts: str | None) -> Path:
+def write_project(
+    study: Path, artifacts: str | None, issue_time: str | None = None, zone: str | None = None
+) -> Path:
     """Write prefect.yaml beside a study, or add to one of ours. Any other stays, and gets a sibling."""
-    path, added = study.with_name(FILE), deployments_of(study.stem, study.name, artifacts or "artifacts")
+    path, added = (
+        study.with_name(FILE),
+        deployments_of(study.stem, study.name, artifacts or "artifacts", _schedule(issue_time, zone)),
+    )
     text = HEAD + added
     if path.exists():
         try:
@@ -50,10 +57,23 @@ def write_project(study: Path, artifacts: str | None) -> Path:
     return path
 
 
-def deployments_of(name: str, study: str, artifacts: str) -> str:
+def _schedule(issue_time: str | None, zone: str | None) -> str:
+    """In the data's zone. Prefect takes no fixed offset, so such a time is given in UTC."""
+    moment = datetime.strptime(issue_time or "02:00", "%H:%M")
+    if offset := re.fullmatch(r"(?:UTC)?([+-]\d\d:?\d\d)", zone or ""):
+        moment, zone = moment - (datetime.strptime(offset[1], "%z").utcoffset() or timedelta()), None
+    return SCHEDULE.format(minute=moment.minute, hour=moment.hour, zone=zone or "UTC")
+
+
+def deployments_of(name: str, study: str, artifacts: str, schedule: str | None = None) -> str:
     def entry(flow: str, suffix: str) -> str:
         values = {"name": f"{name}-{suffix}", "study": study, "artifacts": artifacts}
         quoted = {key: json.dumps(value, ensure_ascii=False) for key, value in values.items()}
         return DEPLOYMENT.format(flow=flow, pool=POOL, **quoted)
 
-    return entry("retrain", "nightly") + SCHEDULE + entry("run", "run") + entry("predict", "predict")
+    return (
+        entry("retrain", "nightly")
+        + (schedule or _schedule(None, None))
+        + entry("run", "run")
+        + entry("predict", "predict")
+    )

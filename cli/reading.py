@@ -27,8 +27,8 @@ def init(options: Namespace) -> None:
     if not data.target:
         raise InputError("Name the column to forecast with --target. `nightcast inspect` lists the columns.")
     study = load_study(options.files[0], overrides, options.data_dir)
-    path = init_command(study, "name" in overrides, Path.cwd(), options.json)
-    project = write_project(path, options.artifacts)
+    path, zone = init_command(study, "name" in overrides, Path.cwd(), options.json)
+    project = write_project(path, options.artifacts, study.issue_time, zone)
     command = (
         "nightcast serve" if project.name == FILE else f"prefect deploy --all --prefect-file {project.name}"
     )

@@ -1,6 +1,6 @@
 """A published model: the chosen predictors, with all that it takes to forecast from a file's recent rows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import pandas as pd
 
 from nightcast.evaluation.members import MemberForecast
 from nightcast.evaluation.origins import LEAST_RECENT, Origins
-from nightcast.evaluation.published import interval_columns, published_forecast
+from nightcast.evaluation.published import number_columns, published_forecast
 from nightcast.models import records
 from nightcast.models.forecast import Forecast
 from nightcast.models.kinds import authorise, build_model
@@ -22,6 +22,7 @@ from nightcast.schemas.plan import IssueSettings
 from nightcast.schemas.selection import WeightedModel
 
 MANIFEST = "model.json"
+BASELINE = "baseline"  # in place of a model's name, where no member had a forecast of its own
 
 
 @dataclass(frozen=True)
@@ -65,16 +66,20 @@ class Bundle:
             model.reads(problem, "none").cleaned if model.learns else model.is_screened for model in models
         )
 
-    def forecast(
-        self,
-        frame: pd.DataFrame,
-        offsets: np.ndarray,
-        model: WeightedModel,
-        suspects: Suspects | None,
-        settings: IssueSettings,
-    ) -> "BundleForecast":
-        problem = self.manifest.problem.model_copy(update={"bounds": settings.bounds})
-        origins = Origins.at(frame, offsets, problem, self.manifest.lookback)
+    @property
+    def large_models(self) -> dict[Path, ModelSpec]:
+        return large_models(self.members.values())
+
+    def predictor(self, name: str, settings: IssueSettings) -> Predictor:
+        return Predictor.load(self.folder / "members" / name, settings.user_models)
+
+    def origins(
+        self, frame: pd.DataFrame, offsets: np.ndarray, settings: IssueSettings, horizon: int = 0
+    ) -> Origins:
+        changes = {"bounds": settings.bounds, "horizon": horizon or self.manifest.problem.horizon}
+        origins = Origins.at(
+            frame, offsets, self.manifest.problem.model_copy(update=changes), self.manifest.lookback
+        )
         # A series may have been negative before the rows at hand.
         lines = pd.MultiIndex.from_frame(origins.windows[["series", "target"]].astype(str))
         has_no_floor = (
@@ -83,13 +88,38 @@ class Bundle:
             .astype(bool)
         )
         origins.windows.loc[lines.isin(self.manifest.negative) & has_no_floor, "floor"] = -np.inf
-        members = {}
-        for name in model.weights:
-            predictor = Predictor.load(self.members[name], settings.user_models)
-            members[name] = MemberForecast.make(predictor, frame, origins, suspects, is_backtest=False)
-        return BundleForecast(
-            origins, members, published_forecast(origins, members, model, problem, settings.widening)
+        return origins
+
+    def forecast(
+        self,
+        frame: pd.DataFrame,
+        origins: Origins,
+        model: WeightedModel,
+        suspects: Suspects | None,
+        settings: IssueSettings,
+    ) -> "BundleForecast":
+        members = {
+            name: MemberForecast.make(
+                self.predictor(name, settings), frame, origins, suspects, is_backtest=False
+            )
+            for name in model.weights
+        }
+        published = published_forecast(origins, members, model, self.manifest.problem, settings.widening)
+        is_baseline = np.all([member.stood_in for member in members.values()], axis=0)
+        made_by = (
+            np.where(is_baseline, BASELINE, model.name)
+            .astype(object)[:, None]
+            .repeat(origins.horizon, axis=1)
         )
+        return BundleForecast(origins, members, published, made_by, np.ones(made_by.shape, bool))
+
+
+def large_models(folders: Iterable[Path]) -> dict[Path, ModelSpec]:
+    """Those of these fitted models that are pretrained, and so can forecast any series."""
+    specs = {folder: FitRecord.read(folder / records.FILE).spec for folder in folders}
+    return {
+        folder: spec for folder, spec in specs.items() if not spec.is_users and build_model(spec).is_resident
+    }
 
 
 @dataclass(frozen=True)
@@ -97,17 +127,12 @@ class BundleForecast:
     origins: Origins
     members: dict[str, MemberForecast]
     published: Forecast
+    made_by: np.ndarray  # [windows, H] the name of a model
+    has_inputs: np.ndarray  # [windows, H]
 
-    @property
-    def is_baseline(self) -> np.ndarray:
-        """[windows] those for which no member had a forecast of its own."""
-        return np.all([member.stood_in for member in self.members.values()], axis=0)
-
-    def table(self, model: str) -> pd.DataFrame:
-        made_by = np.where(self.is_baseline, "baseline", model).repeat(self.origins.horizon)
-        return self.origins.table(
-            forecast=self.published.point, **interval_columns(self.published), model=made_by
-        )
+    def table(self, levels: Sequence[float] = ()) -> pd.DataFrame:
+        table = self.origins.table(**number_columns(self.origins, self.published, levels), model=self.made_by)
+        return table.astype({"series": str, "target": str, "model": str})
 
     def series_where(self, windows: np.ndarray) -> set[str]:
         return set(

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 from scipy.special import ndtri
 
+from nightcast.evaluation.intermittent import with_intermittent_means
 from nightcast.evaluation.origins import Origins
 from nightcast.evaluation.significance import independent_errors
 from nightcast.models.forecast import LEVELS, Forecast
@@ -20,6 +21,7 @@ INTERVALS = {50: (0.25, 0.75), 80: (0.1, 0.9), 95: (0.025, 0.975)}
 TRUST_IN_OWN, TRUST_IN_GUESS = 8.0, 1.0
 # A lean or a tail needs this many times more errors than a width: one period's bias seldom lasts.
 LEAN_NEEDS, TAIL_NEEDS = 15.0, 10.0
+TRUST_IN_AVERAGE = 50.0
 MEAN_TO_DEVIATION = 1.25
 
 
@@ -62,15 +64,30 @@ def calibrate(
     if stretch is None or guess.quantiles is None:
         return guess
     point, factors = guess.point[:, :, None], np.array(stretch).transpose(0, 2, 1)[origins.codes("target")]
+    factors = factors.take(np.arange(origins.horizon), axis=1, mode="clip")
     return Forecast(guess.point, guess.mean, np.sort(point + factors * (guess.quantiles - point), axis=2))
+
+
+def fit_mean_factor(origins: Origins, forecast: Forecast) -> float:
+    """What would have made the means of the intermittent series add up to what they sold."""
+    is_scored = np.isfinite(origins.actual) & np.isfinite(origins["average"])
+    if not (sold := origins.actual[is_scored].sum()) > 0:
+        return 1.0
+    factors = np.geomspace(0.5, 2, 15)
+    sums = [
+        with_intermittent_means(forecast.point, forecast.point, factor * origins["average"])[is_scored].sum()
+        for factor in factors
+    ]
+    count = independent_errors(origins.only(is_scored.any(axis=1)))
+    return round(float(np.interp(sold, sums, factors) ** (count / (count + TRUST_IN_AVERAGE))), 4)
 
 
 def widen(origins: Origins, forecast: Forecast, widening: Widening | None) -> Forecast:
     if not widening or forecast.quantiles is None:
         return forecast
-    by_target = [
-        widening.get(name, [1.0] * origins.horizon) for name in origins.windows["target"].cat.categories
-    ]
+    leads = np.arange(origins.horizon)
+    learned = [widening.get(name, [1.0]) for name in origins.windows["target"].cat.categories]
+    by_target = [np.take(factors, leads, mode="clip") for factors in learned]
     point, factors = forecast.point[:, :, None], np.array(by_target)[origins.codes("target"), :, None]
     return Forecast(forecast.point, forecast.mean, point + factors * (forecast.quantiles - point))
 

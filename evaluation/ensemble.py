@@ -43,7 +43,7 @@ def combine(
         weights = weights * _agreement(forecasts, weights / weights.sum(axis=0))
         weights /= weights.sum(axis=0)
     point = (weights * [each.point for each in forecasts]).sum(axis=0)
-    mean = (weights * [each.point if each.mean is None else each.mean for each in forecasts]).sum(axis=0)
+    mean = (weights * [each.expected for each in forecasts]).sum(axis=0)
     shapes = {
         n: each.quantiles - each.point[:, :, None]
         for n, each in enumerate(forecasts)

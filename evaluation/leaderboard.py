@@ -1,5 +1,6 @@
 """Every candidate's published forecasts and scores over one period."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,7 +10,7 @@ import pandas as pd
 
 from nightcast.evaluation.members import MemberForecast
 from nightcast.evaluation.origins import Origins
-from nightcast.evaluation.published import interval_columns, published_forecast
+from nightcast.evaluation.published import number_columns, published_forecast
 from nightcast.evaluation.scores import Scores, losses, mean_loss
 from nightcast.evaluation.selection import Evidence, restricted
 from nightcast.evaluation.significance import SIGNIFICANT, p_value
@@ -76,9 +77,11 @@ class Entry:
             "baseline_series": sorted(map(str, self.origins.windows.loc[stood_in, "series"].unique()))
         }
 
-    def table(self) -> pd.DataFrame:
-        intervals = interval_columns(self.forecast) if self.scores_intervals else {}
-        table = self.origins.table(forecast=self.forecast.point, **intervals, actual=self.origins.actual)
+    def table(self, levels: Sequence[float] = ()) -> pd.DataFrame:
+        numbers = {"forecast": self.forecast.point}
+        if self.scores_intervals:
+            numbers = number_columns(self.origins, self.forecast, levels)
+        table = self.origins.table(**numbers, actual=self.origins.actual)
         table.insert(0, "model", pd.Categorical.from_codes(np.zeros(len(table), np.int8), [self.model.name]))
         return table
 
@@ -88,7 +91,7 @@ def list_entries(
 ) -> dict[str, Entry]:
     models = (restricted(each, set(evidence.members)) for each in selection.candidates.values())
     return {
-        model.name: Entry(model, evidence.origins, evidence.members, problem, scores_intervals)
+        model.name: Entry(model, evidence.origins.as_delivered(), evidence.members, problem, scores_intervals)
         for model in models
         if model
     }

@@ -1,13 +1,14 @@
 """The moments that forecasts are made from, with what was known at each and what happened next."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from nightcast.evaluation.intermittent import intermittent_average
 from nightcast.models.baselines import seasonal_naive
 from nightcast.models.calendar.series_math import quantile
 from nightcast.models.grid import Grid, rows_of
@@ -28,6 +29,8 @@ class Origins:
     last              the last observed value
     unit              MASE's
     spread, level     the recent seasonal change and the recent size, by which intervals are scaled
+    average           the recent average of an intermittent series; NaN for any other
+    first_lead, last_lead   those that are delivered, and so scored
     lowest, highest   of the `count` values so far
     is_whole          whether they are all whole numbers
     floor, ceiling    what a forecast may be
@@ -52,7 +55,8 @@ class Origins:
                 "target": pd.Categorical.from_codes(targets, names),
                 "step": grid.steps[rows],
                 "origin": frame["time"].array[rows],
-                "leads": exists.sum(axis=1),
+                "first_lead": 1,
+                "last_lead": exists.sum(axis=1),
                 **_so_far(grid, offsets, problem.season),
             }
         )
@@ -65,7 +69,7 @@ class Origins:
         chunks = np.array_split(np.arange(len(rows)), max(len(rows) * recent.lookback // 5_000_000, 1))
         last = windows["last"].to_numpy()
         found = [_recent(recent.only(chunk).history, last[chunk], problem) for chunk in chunks]
-        windows["spread"], windows["level"], fallback = (
+        windows["spread"], windows["level"], windows["average"], fallback = (
             np.concatenate(part) for part in zip(*found, strict=True)
         )
         time = frame["time"].iloc[leads.ravel()].reset_index(drop=True)
@@ -110,6 +114,22 @@ class Origins:
         return self["is_whole"] & (self["level"] < SMALL_COUNT)
 
     @property
+    def is_delivered(self) -> np.ndarray:
+        leads = np.arange(1, self.horizon + 1)
+        return (self["first_lead"] <= leads) & (leads <= self["last_lead"])
+
+    def as_delivered(self) -> Self:
+        """For scoring. Weights and intervals learn from the other leads too, since the data's delay varies."""
+        return replace(self, actual=np.where(self.is_delivered, self.actual, np.nan))
+
+    def only(self, kept: np.ndarray) -> Self:
+        """The windows of a mask."""
+        time = self.time[kept.repeat(self.horizon)].reset_index(drop=True)
+        return type(self)(
+            self.windows[kept].reset_index(drop=True), time, self.actual[kept], self.fallback[kept]
+        )
+
+    @property
     def naive(self) -> np.ndarray:
         return np.broadcast_to(self["last"], self.actual.shape)
 
@@ -131,7 +151,7 @@ class Origins:
         table = self.windows[["series", "target", "origin"]].take(rows).reset_index(drop=True)
         table["lead"] = np.tile(np.arange(1, self.horizon + 1), len(self.windows))
         table = table.assign(time=self.time, **{name: column.ravel() for name, column in values.items()})
-        listed = ~np.isnan(self["last"][rows, 0]) & (table["lead"] <= self["leads"][rows, 0])
+        listed = ~np.isnan(self["last"][rows, 0]) & self.is_delivered.ravel()
         return table if listed.all() else table[listed].reset_index(drop=True)
 
 
@@ -175,8 +195,8 @@ def _so_far(grid: Grid, offsets: np.ndarray, season: int) -> dict[str, np.ndarra
 
 def _recent(
     windows: np.ndarray, last: np.ndarray, problem: Problem
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each window's spread and level, and whichever baseline would have done better within it."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Each window's spread, level and intermittent average, and whichever baseline would have done better within it."""
     length, horizon = windows.shape[1], problem.horizon
     season = problem.season if 2 * problem.season <= length else 1
 
@@ -198,4 +218,9 @@ def _recent(
     seasonal = seasonal_naive(windows, horizon, season)
     repeats = (whole < change(min((horizon + 1) // 2, max(season // 2, 1))))[:, None] & ~np.isnan(seasonal)
     fallback = np.where(repeats, seasonal, last[:, None])
-    return spread.fillna(pd.Series(np.abs(last))).to_numpy(), average(np.abs(windows)), fallback
+    return (
+        spread.fillna(pd.Series(np.abs(last))).to_numpy(),
+        average(np.abs(windows)),
+        intermittent_average(windows, season, horizon),
+        fallback,
+    )

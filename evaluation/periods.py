@@ -170,7 +170,8 @@ def _duration_in_steps(text: str, calendar: Calendar) -> int:
             return round(steps)
     raise InputError(
         f'horizon: "{text}" is not a whole number of steps of this data ({calendar.describe()}). '
-        'Give a count of steps, or a duration such as "90min", "36h", "7d", "2w" or "3mo".'
+        'Give a count of steps, or a duration such as "90min", "36h", "7d", "2w" or "3mo", '
+        'or whole periods such as "tomorrow", "next week" or "next 3 days".'
     )
 
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
+from nightcast.evaluation.deadlines import Schedule
 from nightcast.evaluation.periods import Splitter, format_time, step_limits
 from nightcast.models.calendar.days import YEAR
 from nightcast.models.defaults import settle_stage, uses_auto
@@ -21,6 +22,8 @@ ENOUGH_HORIZONS, ENOUGH_SERIES = 3, 24
 ROLLING_ORIGINS = 12
 # Origins whose horizons overlap more than this tell little that is new.
 MOST_OVERLAP = 6
+# To score totals, the backtest takes every series if that costs at most this many times its budget.
+EVERY_SERIES_WITHIN = 1.5
 FEWEST_ORIGINS, PRECISE_ENOUGH = 12, 300
 # A season matters if a year ago its level was this far from that of the seasons that were backtested.
 DIFFERENT_SEASON = 0.15
@@ -30,8 +33,13 @@ def make_plan(
     frame: pd.DataFrame, calendar: Calendar, settings: PlanSettings, labels: list[str], test_start: int | None
 ) -> Plan:
     """Each stage is settled from the rows up to its own cutoff. `labels` are all the panel's columns."""
-    splitter, targets = Splitter(calendar, settings), columns(labels, "target")
+    targets = columns(labels, "target")
     frame = frame[frame[targets].notna().any(axis=1)]
+    schedule = None
+    if settings.deadline and len(frame):
+        schedule = Schedule.of(settings.deadline, calendar, int(frame["step"].max()))
+        settings = settings.model_copy(update={"horizon": schedule.horizon})
+    splitter = Splitter(calendar, settings)
     train, validation, test = splitter.periods(frame, len(targets), test_start)
     listed: dict[PeriodName, Period | None] = {"train": train, "validation": validation, "test": test}
     periods = {name: period for name, period in listed.items() if period}
@@ -80,6 +88,16 @@ def make_plan(
         origins["test"] = OriginRule(period=test, stride=stride, most=affordable, is_rolling=True)
     else:
         origins["test"] = OriginRule(period=test, stride=horizon, most=affordable)
+    for name in periods.keys() - {"train"}:
+        changes: dict[str, object] = {}
+        if settings.adds_up and series <= EVERY_SERIES_WITHIN * (affordable or series):
+            changes |= {
+                "has_every_series": True,
+                "most": (limit := origins[name].most) and max(limit, 2 * series),
+            }
+        if schedule and (deliveries := schedule.replayed(periods[name], horizon)):
+            changes |= {"deliveries": deliveries, "stride": None, "is_rolling": True}
+        origins[name] = origins[name].model_copy(update=changes)
 
     ends = {name: calendar.times(np.array([period.first, period.last])) for name, period in periods.items()}
     times = {str(name): (format_time(first), format_time(last)) for name, (first, last) in ends.items()}
@@ -129,10 +147,8 @@ def _notes(
     ]
     warnings = [f'Model "{name}" is left out. {why}' for name, why in settings.unavailable.items()]
     if settings.metric != "rmse" and (zeros := (frame[targets] == 0).to_numpy().mean()) > MANY_ZEROS:
-        warnings.append(
-            f"{zeros:.0%} of the values are 0. The forecast aims at the typical value, so its sums run low "
-            "where zeros are common. To forecast averages, which add up, set metric to rmse."
-        )
+        text = f"{zeros:.0%} of the values are 0. `forecast` is the typical value, often 0; add up `mean` instead."
+        notes.append(Note(kind="inferred", text=text))
     if not is_validated:
         warnings.append("With no validation period, no model is chosen by its score before the test.")
     if test.steps < problem.horizon:

@@ -22,6 +22,8 @@ def origins_in(
     offsets = np.flatnonzero(
         (steps >= period.first - 1) & ((steps - period.first + 1) % (rule.stride or 1) == 0)
     )
+    if rule.deliveries:
+        offsets = offsets[np.isin(steps[offsets], list(rule.deliveries))]
     series = np.searchsorted(starts, offsets, side="right") - 1
     fits = offsets + (1 if rule.is_rolling else horizon) < starts[series + 1]
     if purpose == "train":
@@ -31,7 +33,9 @@ def origins_in(
     else:
         offsets = offsets[fits]
         if rule.most and len(offsets) > rule.most:
-            offsets = offsets[_sample(steps[offsets], series[fits], rule.most, horizon)]
+            offsets = offsets[
+                _sample(steps[offsets], series[fits], rule.most, horizon, rule.has_every_series)
+            ]
 
     origins = Origins.at(frame, offsets, problem, lookback) if len(offsets) else None
     if origins is None or np.isnan(origins.actual + origins["last"]).all():
@@ -41,16 +45,25 @@ def origins_in(
             f"No series has an observed value before the {purpose} period and {horizon:,} steps within it. "
             f"Lengthen split.{purpose}, or shorten the horizon."
         )
+    if rule.deliveries:
+        first, last = np.array([rule.deliveries[step] for step in origins.windows["step"]]).T
+        origins.windows["first_lead"], origins.windows["last_lead"] = (
+            first,
+            np.minimum(last, origins["last_lead"][:, 0]),
+        )
     # Selection compares targets in units of their spread before the period.
     sizes = frame.loc[steps < period.first, labels].std().to_numpy() if len(labels) > 1 else np.ones(1)
     origins.windows["size"] = np.where(sizes > 0, sizes, 1.0)[origins.codes("target")]
     return origins
 
 
-def _sample(steps: np.ndarray, series: np.ndarray, most: int, horizon: int) -> np.ndarray:
+def _sample(
+    steps: np.ndarray, series: np.ndarray, most: int, horizon: int, has_every_series: bool
+) -> np.ndarray:
     """The positions of `most` origins: a few steps spread over the period, and then as many series as fit."""
     distinct, rng = np.unique(steps), np.random.default_rng(0)
-    wanted = max(most // len(np.unique(series)), min(np.ptp(distinct) // horizon + 1, 4))
+    fewest = 1 if has_every_series else min(np.ptp(distinct) // horizon + 1, 4)
+    wanted = max(most // len(np.unique(series)), fewest)
     if len(apart := distinct[(distinct[-1] - distinct) % horizon == 0]) >= max(wanted, MANY_HORIZONS):
         distinct = apart
     if wanted <= 4:

@@ -6,16 +6,21 @@ from typing import Self
 
 import numpy as np
 
-from nightcast.evaluation.calibration import fit_stretch
+from nightcast.evaluation.calibration import fit_mean_factor, fit_stretch
 from nightcast.evaluation.ensemble import combine, weigh
 from nightcast.evaluation.members import TOO_SHORT, MemberForecast
 from nightcast.evaluation.origins import Origins
+from nightcast.evaluation.published import published_forecast
 from nightcast.evaluation.scores import losses, mean_loss
+from nightcast.evaluation.sums import fit_sum_widths
 from nightcast.models.forecast import Forecast
 from nightcast.schemas.base import Settings
 from nightcast.schemas.models import BASELINES, ENSEMBLE, ENSEMBLE_PAST_ONLY, STANDBY
 from nightcast.schemas.plan import Problem
 from nightcast.schemas.selection import Selection, WeightedModel
+
+# With less weight than this on models that read the known inputs, a what-if would hardly move the forecast.
+HEEDS_INPUTS = 0.5
 
 
 class Field(Settings):
@@ -69,23 +74,44 @@ def select_model(field: Field, evidence: Evidence | None) -> Selection:
         selected, without_known = next(iter(field.priors)), next(iter(past_only))
         reason = "It is the first model listed; nothing was validated."
     else:
-        tried = [name for name in field.priors if name in members]
-        scores = {
-            name: mean_loss(losses(evidence.origins, members[name].forecast.point, metric), metric)
-            for name in tried
-        }
-        # In a tie the baseline is simpler.
-        ranked = sorted(tried, key=lambda name: (scores[name], name not in BASELINES))
+        ranked = _ranked(field, evidence)
         selected, without_known = ranked[0], next(name for name in ranked if name in past_only)
         reason = f"It had the lowest {metric.upper()} in the backtest."
     for candidate in candidates.values() if evidence else ():
-        _calibrate(candidate, evidence, field.problem.season)
-    return Selection(candidates=candidates, selected=selected, without_known=without_known, reason=reason)
+        _calibrate(candidate, evidence, field.problem)
+    for candidate in (candidates[name] for name in {selected, without_known}):
+        if evidence and (tried := restricted(candidate, set(members))):
+            published = published_forecast(evidence.origins, members, tried, field.problem)
+            candidate.sum_widths = fit_sum_widths(evidence.origins, published)
+    with_known = None
+    if sum(candidates[selected].weights.get(name, 0) for name in field.needs_future_inputs) < HEEDS_INPUTS:
+        ranked = _ranked(field, evidence) if evidence else list(field.priors)
+        with_known = next((name for name in ranked if name in field.needs_future_inputs), None)
+    return Selection(
+        candidates=candidates,
+        selected=selected,
+        without_known=without_known,
+        with_known=with_known,
+        reason=reason,
+    )
 
 
-def _calibrate(candidate: WeightedModel, evidence: Evidence | None, season: int) -> None:
+def _ranked(field: Field, evidence: Evidence) -> list[str]:
+    """The models that were tried, best first. In a tie the baseline is simpler."""
+    origins, metric = evidence.origins.as_delivered(), field.problem.metric
+    scores = {
+        name: mean_loss(losses(origins, evidence.members[name].forecast.point, metric), metric)
+        for name in field.priors
+        if name in evidence.members
+    }
+    return sorted(scores, key=lambda name: (scores[name], name not in BASELINES))
+
+
+def _calibrate(candidate: WeightedModel, evidence: Evidence | None, problem: Problem) -> None:
     if evidence and (tried := restricted(candidate, set(evidence.members))):
-        candidate.stretch = fit_stretch(evidence.origins, combine(evidence.members, tried), season)
+        origins, combined = evidence.origins, combine(evidence.members, tried)
+        candidate.stretch = fit_stretch(origins, combined, problem.season)
+        candidate.mean_factor = fit_mean_factor(origins, combined)
 
 
 def restricted(model: WeightedModel, available: set[str]) -> WeightedModel | None:

@@ -16,7 +16,7 @@ from nightcast.runtime.runner import StepRunner
 from nightcast.schemas.errors import TrainingError, cause_of, is_disk_fault
 from nightcast.schemas.models import BASELINES
 from nightcast.schemas.panel import columns
-from nightcast.schemas.plan import IssueSettings, Plan
+from nightcast.schemas.plan import Plan
 from nightcast.schemas.registry import RefitKind, Version
 from nightcast.schemas.study import Study
 from nightcast.store.registry import Registry
@@ -51,8 +51,10 @@ class RetrainContext:
         return load_version(self.steps, self.study, self.registry, self.journal.state, version)
 
     def issue(self, model: PackagedModel, role: str = "") -> IssuedForecast:
-        settings = IssueSettings.of(self.study, self.journal.state.widening)
-        return issue_forecast(self.steps, model, self.rows, self.rows.layout, self.screened, settings, role)
+        widening = self.journal.state.widening
+        return issue_forecast(
+            self.steps, model, self.rows, self.rows.layout, self.screened, self.study, widening, role
+        )
 
     def share_set_aside(self, last_origin: int) -> float:
         """Of the targets' values that are new since then."""
@@ -156,7 +158,15 @@ def refit_champion(
     )
     choices = manifest.choice, manifest.without_known
     model = steps.run(
-        package, *choices, members, history, night.rows.layout, manifest.problem, manifest.lookback
+        package,
+        *choices,
+        members,
+        history,
+        night.rows.layout,
+        manifest.problem,
+        manifest.lookback,
+        manifest.with_known,
+        manifest.totals,
     )
 
     parent = night.registry.version(night.journal.state.champion)
@@ -174,7 +184,11 @@ def _register(
     for member, spec in Bundle.load(model.folder).specs.items():
         build_model(authorise(spec, member, night.study.user_models)).keep_shared_files(night.registry.shared)
     sampled = night.steps.submit(sample.named(is_resident=True), model, night.rows, night.study.user_models)
-    parts = {f"backtest/{name}": evaluation / name for name in (Evaluation.METRICS, "details")}
+    parts = {
+        f"backtest/{name}": evaluation / name
+        for name in (Evaluation.METRICS, "details", "drivers.csv")
+        if (evaluation / name).exists()
+    }
     parts |= {"model": model.folder, "sample": sampled.folder}
     name = night.registry.next_version(night.journal.state)
     version = describe_version(

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from nightcast.runtime.session import Session, inside_flow
+from nightcast.schemas.deadline import clock_reading
 from nightcast.schemas.study import Study
 from nightcast.store.code import digest_package, library_versions
 from nightcast.store.files import digest_value
@@ -70,4 +71,4 @@ def _run_receipt(study: Study, sources: Sources) -> str:
 
         check_models(study)
         parts += [vars(fingerprint_model(spec)) for spec in study.user_models.values()]
-    return digest_value(parts)
+    return digest_value([*parts, *clock_reading(study.horizon, study.as_of)])

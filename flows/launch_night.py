@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NoReturn
 from nightcast.nightly.continuity import check_fresh, check_identity
 from nightcast.runtime.session import Session, inside_flow
 from nightcast.schemas.data import FILE_KEYS
+from nightcast.schemas.deadline import clock_reading
 from nightcast.schemas.errors import NightcastError, TrainingError
 from nightcast.schemas.registry import Event
 from nightcast.schemas.study import Study
@@ -76,7 +77,7 @@ def _night_receipt(study: Study, sources: Sources) -> str:
 
         check_models(study)
         parts.append(digest_user_code(study))
-    return digest_value(parts)
+    return digest_value([*parts, *clock_reading(study.horizon, study.as_of)])
 
 
 def _fail(session: Session, study: Study, error: Exception) -> NoReturn:

@@ -1,20 +1,19 @@
 """Forecast with a stored model. Nothing is trained or cached, so this needs no Prefect server."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
-from nightcast.flows.run import issue_forecast, read_panel, screen_rows
+from nightcast.flows.run import issue_forecast, read_panel, rows_as_of, screen_rows
 from nightcast.flows.tonight import load_version, read_rows, read_state
 from nightcast.runtime.inline import InlineRunner
 from nightcast.runtime.runner import StepRunner
 from nightcast.schemas.data import FILE_KEYS
 from nightcast.schemas.errors import InputError
-from nightcast.schemas.plan import IssueSettings
 from nightcast.schemas.reading import Note
 from nightcast.schemas.study import SplitSpec, Study
-from nightcast.store.exports import FORECAST_COLUMNS, check_export_path, export
+from nightcast.store.exports import as_exported, check_export_path, export
 from nightcast.store.registry import Registry
 from nightcast.store.runs import StudyFolder
 from nightcast.store.sources import Sources, gather_sources
@@ -23,12 +22,15 @@ from nightcast.tasks.ingest import ingest
 from nightcast.tasks.outputs import FittedModel, PackagedModel, Panel, Rows
 from nightcast.tasks.recent_rows import complete
 
+FURTHER_TABLES = ("totals", "sums", "with_inputs")
+
 
 @dataclass(frozen=True)
 class Prediction:
     table: pd.DataFrame
     model: Path
     notes: list[Note]
+    others: dict[str, pd.DataFrame] = field(default_factory=dict)  # by name
 
 
 def predict(study: Study, folder: StudyFolder, data: str | Path | None = None) -> Prediction:
@@ -51,10 +53,20 @@ def predict_to_file(
     study: Study, folder: StudyFolder, data: str | None, out: Path, study_files: list[str]
 ) -> Prediction:
     data_files = [file for key in FILE_KEYS for file in getattr(study.data, key)]
-    check_export_path(out, [*study_files, data or "", *data_files])
+    inputs = [*study_files, data or "", *data_files]
+    check_export_path(out, inputs)
     prediction = predict(study, folder, data)
-    export(out, prediction.table)
+    tables = {out: prediction.table} | {beside(out, name): table for name, table in prediction.others.items()}
+    for path in tables:
+        check_export_path(path, inputs)
+    for path, table in tables.items():
+        export(path, table)
     return prediction
+
+
+def beside(out: Path, name: str) -> Path:
+    """Where a further table goes, such as plan.totals.csv beside plan.csv."""
+    return out.with_name(f"{out.stem}.{name}{out.suffix}")
 
 
 def _forecast(
@@ -78,7 +90,7 @@ def _forecast(
             for text in (*checked.review.problems, *checked.review.troubles)
         ]
     else:
-        rows = panel = read_panel(steps, sources, study.data, layout)
+        rows = panel = rows_as_of(steps, read_panel(steps, sources, study.data, layout), study)
         notes = []
     if is_recent:
         rows = completed = steps.run(
@@ -87,11 +99,12 @@ def _forecast(
         notes = completed.notes
     screened = screen_rows(steps, rows, panel.layout, study)
     ahead = issue_forecast(
-        steps, model, rows, panel.layout, screened, IssueSettings.of(study, state.widening if state else None)
+        steps, model, rows, panel.layout, screened, study, state.widening if state else None
     )
     if ahead.summary.missing_known:
         raise InputError(ahead.summary.missing_known)
-    return Prediction(ahead.table[FORECAST_COLUMNS], place, notes + ahead.summary.notes)
+    others = {name: as_exported(table) for name in FURTHER_TABLES if len(table := ahead.details(name))}
+    return Prediction(as_exported(ahead.table), place, notes + ahead.summary.notes, others)
 
 
 def _classify(steps: StepRunner, study: Study, sources: Sources, folder: StudyFolder) -> Prediction:

@@ -11,10 +11,10 @@ from nightcast.nightly.checks import refuse_problems
 from nightcast.nightly.continuity import identity_of
 from nightcast.nightly.expiry import runs_out
 from nightcast.nightly.journal import Journal
-from nightcast.nightly.status import forecast_troubles, series_statuses
+from nightcast.nightly.status import feed_troubles, forecast_troubles, series_statuses
 from nightcast.runtime.runner import StepRunner
 from nightcast.schemas.errors import InputError
-from nightcast.schemas.plan import IssueSettings, ScreenSettings
+from nightcast.schemas.plan import ScreenSettings
 from nightcast.schemas.reading import DataProfile, Note
 from nightcast.schemas.registry import Decision, Event, State
 from nightcast.schemas.study import Study
@@ -137,15 +137,17 @@ def _warn(night: RetrainContext, outcome: NightOutcome, before: State | None, ac
     last_origin = min(before.origin, review.origin - 1) if before else review.origin - 1
     suspects = live.suspects[live.suspects["step"] > last_origin]
     troubles = review.troubles + forecast_troubles(live.summary, suspects)
+    troubles += feed_troubles(live.summary, int(live.table["lead"].min()), review, before)
     decision.warnings = night.journal.warn(troubles, before is None or review.origin != before.origin, accept)
     series = list(night.rows.read(columns=["series"])["series"].cat.categories)
     decision.series = series_statuses(series, list(night.study.data.target), live.table, suspects, troubles)
     stand_ins = [trouble.text for trouble in troubles if trouble.kind in ("baseline", "no future inputs")]
     decision.reason = " ".join([decision.reason, *stand_ins])
     # The forecast's own notes tell of the others.
-    return review.notes + [
-        Note(kind="warning", text=str(each)) for each in review.troubles if each.kind != "late"
+    untold = [
+        each for each in troubles if each.kind in ("bad rows", "changed unit", "late feed", "missing input")
     ]
+    return review.notes + [Note(kind="warning", text=str(each)) for each in untold]
 
 
 def publish_night(
@@ -161,10 +163,11 @@ def publish_night(
     """Make the forecast live, beside the champion's last full backtest."""
     champion = registry.version(journal.state.champion)
     if is_issued := outcome.differs_from_live(registry):
+        table = outcome.live.table
         expiry = runs_out(
-            journal.state.layout.calendar, outcome.origin, champion.problem.horizon, datetime.now(UTC)
+            journal.state.layout.calendar, outcome.origin, int(table["lead"].max()), datetime.now(UTC)
         )
-        journal.issue(registry.next_issue(journal.state), outcome.origin, expiry)
+        journal.issue(registry.next_issue(journal.state), outcome.origin, int(table["lead"].min()), expiry)
     history = steps.run(cut.named("report"), outcome.rows, journal.state.start, outcome.origin)
     files = {".": registry.versions / champion.name / "backtest"}
     publication = Publication(files, profile, data, notes, champion.plan, outcome.live, history)
@@ -182,4 +185,4 @@ def repeat(steps: StepRunner, study: Study, sources: Sources, registry: Registry
     _, rows = read_rows(steps, study, sources, registry, None if state.inferred else state)
     model = load_version(steps, study, registry, state, state.champion)
     screened = screen_rows(steps, rows, rows.layout, study)
-    issue_forecast(steps, model, rows, rows.layout, screened, IssueSettings.of(study, state.widening)).wait()
+    issue_forecast(steps, model, rows, rows.layout, screened, study, state.widening).wait()

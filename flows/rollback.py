@@ -5,7 +5,6 @@ from nightcast.flows.run import issue_forecast, screen_rows
 from nightcast.flows.tonight import load_version, read_state
 from nightcast.nightly.journal import Journal
 from nightcast.runtime.inline import InlineRunner
-from nightcast.schemas.plan import IssueSettings
 from nightcast.schemas.reading import DataProfile
 from nightcast.schemas.study import Study
 from nightcast.store.registry import NightResult, Registry
@@ -26,9 +25,7 @@ def roll_back(study: Study, folder: StudyFolder, to: str | None = None) -> Night
 
         model = load_version(steps, study, registry, state, state.champion)
         screened = screen_rows(steps, rows, state.layout, study)
-        live = issue_forecast(
-            steps, model, rows, state.layout, screened, IssueSettings.of(study, state.widening)
-        )
+        live = issue_forecast(steps, model, rows, state.layout, screened, study, state.widening)
         changes = {"champion": state.champion, "promoted": False, "reason": reason, "challenger": None}
         outcome = NightOutcome(last_night.decision.model_copy(update=changes), state.origin, rows, rows, live)
         profile = DataProfile.model_validate(last_night.record["reading"] | {"notes": []})

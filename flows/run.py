@@ -10,7 +10,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from nightcast.evaluation.deadlines import deadline_of, issue_moment, last_step_over
 from nightcast.evaluation.selection import Field
+from nightcast.evaluation.sums import check_periods
 from nightcast.models.contract import Reads
 from nightcast.models.defaults import unavailable_models
 from nightcast.models.kinds import authorise, build_model
@@ -18,6 +20,7 @@ from nightcast.runtime.runner import StepRunner
 from nightcast.schemas.data import DataSpec
 from nightcast.schemas.layout import Layout
 from nightcast.schemas.models import ModelSpec
+from nightcast.schemas.panel import columns
 from nightcast.schemas.plan import (
     IssueSettings,
     PeriodName,
@@ -26,11 +29,15 @@ from nightcast.schemas.plan import (
     Problem,
     ScreenSettings,
     Stage,
+    TotalsSettings,
+    Widening,
 )
 from nightcast.schemas.study import ScalerKind, Scaling, Study
 from nightcast.schemas.troubles import LastNight
 from nightcast.store.sources import Sources
+from nightcast.tasks.as_of import hide_later_values
 from nightcast.tasks.cut import cut
+from nightcast.tasks.drivers import drivers
 from nightcast.tasks.evaluate import evaluate
 from nightcast.tasks.forecast import forecast
 from nightcast.tasks.index import build_index
@@ -39,6 +46,7 @@ from nightcast.tasks.issue import issue
 from nightcast.tasks.origins import pick_origins
 from nightcast.tasks.outputs import (
     Evaluation,
+    Findings,
     FittedModel,
     Forecasts,
     History,
@@ -50,6 +58,7 @@ from nightcast.tasks.outputs import (
     Rows,
     ScaledHistory,
     Screened,
+    Selected,
     WindowList,
 )
 from nightcast.tasks.package import package
@@ -60,6 +69,7 @@ from nightcast.tasks.screen import screen
 from nightcast.tasks.select import select
 from nightcast.tasks.special_days import special_days
 from nightcast.tasks.split import split
+from nightcast.tasks.totals import backtest_totals
 from nightcast.tasks.train import train
 from nightcast.tasks.validate import validate
 from nightcast.tasks.window import window
@@ -77,11 +87,11 @@ class Trained:
 
 
 def run(steps: StepRunner, study: Study, sources: Sources) -> Publication:
-    panel = read_panel(steps, sources, study.data)
+    panel = rows_as_of(steps, read_panel(steps, sources, study.data), study)
     screened = screen_rows(steps, panel, panel.layout, study)
     plan = make_plan(steps, panel, study)
     trained = train_and_evaluate(steps, panel, screened, plan, study)
-    ahead = issue_forecast(steps, trained.model, panel, panel.layout, screened, IssueSettings.of(study))
+    ahead = issue_forecast(steps, trained.model, panel, panel.layout, screened, study)
     recent = steps.run(keep_recent, trained.history, trained.model)
     return Publication(
         files={".": trained.evaluation.folder, "model": trained.model.folder, "history": recent.folder},
@@ -110,21 +120,32 @@ def screen_rows(steps: StepRunner, rows: Rows, layout: Layout, study: Study) -> 
     return steps.run(screen, rows, layout.calendar, ScreenSettings.of(study))
 
 
+def rows_as_of(steps: StepRunner, panel: Panel, study: Study) -> Panel:
+    if study.as_of is None:
+        return panel
+    calendar = panel.layout.calendar
+    return steps.run(hide_later_values, panel, last_step_over(calendar, issue_moment(study, calendar)))
+
+
 def issue_forecast(
     steps: StepRunner,
     model: PackagedModel,
     rows: Rows,
     layout: Layout,
     screened: Screened,
-    settings: IssueSettings,
+    study: Study,
+    widening: Widening | None = None,
     role: str = "",
 ) -> IssuedForecast:
-    return steps.submit(issue.named(role, is_resident=True), model, rows, layout.calendar, screened, settings)
+    settings = IssueSettings.of(study, widening, deadline_of(study, layout.calendar))
+    return steps.submit(issue.named(role, is_resident=True), model, rows, layout, screened, settings)
 
 
 def make_plan(steps: StepRunner, panel: Panel, study: Study) -> Plan:
     steps.unavailable = unavailable_models(study)
-    plan = steps.run(split, panel, PlanSettings.of(study, steps.unavailable)).plan
+    check_periods(study.sums, panel.layout.calendar)
+    settings = PlanSettings.of(study, steps.unavailable, deadline_of(study, panel.layout.calendar))
+    plan = steps.run(split, panel, settings).plan
     for stage in plan.stages.values():
         stage.models.update(
             {name: authorise(spec, name, study.user_models) for name, spec in stage.models.items()}
@@ -183,8 +204,26 @@ def train_and_evaluate(
     # Fit the selected models to all rows, while every model is scored.
     refitting = refit(second, "test", "final", choice.selection.members)
     fits = {name: list(dict.fromkeys(filter(None, [first.get(name), second[name]]))) for name in tested}
+    forecasts: ForecastsByPeriod = before_test | {"test": tested}
+    totals = None
+    if study.totals or study.sums:
+        arguments = history, origins, forecasts, panel.layout, plan.tested.problem, TotalsSettings.of(study)
+        call = backtest_totals.named(is_resident=True)
+        totals = steps.submit(
+            call, claim, {name: second[name] for name in tested}, *arguments, study.quantiles
+        )
+    importance = _measure_drivers(steps, claim, field, plan.tested, second, history["test"], origins["test"])
     evaluation = steps.submit(
-        evaluate, field, claim, choice, fits, origins, before_test | {"train": tested, "test": tested}
+        evaluate,
+        field,
+        claim,
+        choice,
+        fits,
+        origins,
+        forecasts | {"train": tested},
+        study.quantiles,
+        totals,
+        importance,
     )
     members = {name: second[name] for name in refitting if name in second} | steps.collect_successful(
         refitting
@@ -198,8 +237,29 @@ def train_and_evaluate(
         panel.layout,
         final.problem,
         final.lookback,
+        choice.selection.alternative,
+        totals.totals_fit if totals else None,
     )
     return Trained(evaluation, model, history["test"])
+
+
+def _measure_drivers(
+    steps: StepRunner,
+    claim: Selected,
+    field: Field,
+    stage: Stage,
+    fits: Fits,
+    history: History,
+    origins: OriginSet,
+) -> Findings | None:
+    """With the tested model or, if that hardly uses the known inputs, with the best one that does."""
+    selection = claim.selection
+    weights = (selection.alternative or selection.choices[0]).weights
+    weights = {name: weight for name, weight in weights.items() if build_model(stage.models[name]).learns}
+    if not weights or not columns(history.labels, "past", "known", "static"):
+        return None
+    specs, own_fits = {name: stage.models[name] for name in weights}, {name: fits[name] for name in weights}
+    return steps.submit(drivers, specs, own_fits, weights, history, origins, field.problem.metric)
 
 
 def _field(plan: Plan, stage: Stage, study: Study, failures: Mapping[str, str]) -> Field:

@@ -1,6 +1,6 @@
 """The rows and the models that a night starts from. `predict` and `rollback` start from them too."""
 
-from nightcast.flows.run import read_panel
+from nightcast.flows.run import read_panel, rows_as_of
 from nightcast.nightly.agenda import roll_split_forward
 from nightcast.reading.times.pinning import pin_layout
 from nightcast.runtime.runner import StepRunner
@@ -37,7 +37,9 @@ def read_rows(
     The first night infers the files' layout, and later ones apply it.
     """
     if before is None:
-        return study, steps.run(check, read_panel(steps, sources, study.data), study.split)
+        return study, steps.run(
+            check, rows_as_of(steps, read_panel(steps, sources, study.data), study), study.split
+        )
     rolled_study, files = roll_split_forward(study, sources, before.periods)
     layout = before.layout.model_copy(update={"roles": dict(study.data.roles)})
     panel = read_panel(
@@ -50,7 +52,9 @@ def read_rows(
         accepted=before.accepted,
         accepts_all=accept,
     )
-    return rolled_study, steps.run(check, panel, study.split, last_night(registry), expected)
+    return rolled_study, steps.run(
+        check, rows_as_of(steps, panel, study), study.split, last_night(registry), expected
+    )
 
 
 def load_version(

@@ -6,7 +6,15 @@ from dataclasses import dataclass
 from nightcast.evaluation.members import MemberForecast
 from nightcast.evaluation.origins import Origins
 from nightcast.evaluation.scores import losses, mean_loss
-from nightcast.flows.run import fit_models, forecast_each, make_plan, origins_in, read_panel, screen_rows
+from nightcast.flows.run import (
+    fit_models,
+    forecast_each,
+    make_plan,
+    origins_in,
+    read_panel,
+    rows_as_of,
+    screen_rows,
+)
 from nightcast.models.search import Search, next_round, start_searches
 from nightcast.runtime.runner import StepRunner
 from nightcast.schemas.errors import InputError
@@ -25,7 +33,7 @@ class Tuned:
 
 def tune(steps: StepRunner, study: Study, sources: Sources, seconds: float, most_trials: int) -> Tuned:
     deadline = time.monotonic() + seconds
-    panel = read_panel(steps, sources, study.data)
+    panel = rows_as_of(steps, read_panel(steps, sources, study.data), study)
     plan = make_plan(steps, panel, study)
     if not plan.validation:
         raise InputError("Tuning needs a validation period. Set split.validation, to 0.15 for instance.")
@@ -33,7 +41,7 @@ def tune(steps: StepRunner, study: Study, sources: Sources, seconds: float, most
     training = steps.run(cut.named("train"), panel, plan.train.first, plan.train.last, screened)
     validation = steps.run(cut.named("validation"), panel, plan.train.first, plan.validation.last, screened)
     origin_set = origins_in(steps, validation, plan, "validation")
-    origins = Origins.load(origin_set.folder)
+    origins = Origins.load(origin_set.folder).as_delivered()
     searches = start_searches(stage, longest_series=training.read(columns=["series"]).value_counts().max())
 
     while trials := next_round(searches, most_trials):

@@ -27,6 +27,11 @@ class Forecast:
         point = np.concatenate([part.point for part in parts])
         return cls(point, joined([part.mean for part in parts]), joined([part.quantiles for part in parts]))
 
+    @property
+    def expected(self) -> np.ndarray:
+        """The mean, or the point for want of one."""
+        return self.point if self.mean is None else self.mean
+
     def quantile(self, level: float) -> np.ndarray:
         """[windows, horizon] at one of `LEVELS`; NaN where there are no quantiles."""
         if self.quantiles is None:

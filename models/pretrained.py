@@ -119,7 +119,9 @@ class LoadedPretrained(Forecaster):
             _recent[key] = forecast_quantiles(weights, *rows, precision=self.model.precision)
         quantiles = np.sort(_recent[key], axis=2)
         quantiles[(~np.isnan(windows.history)).sum(axis=1) < FEWEST_VALUES] = np.nan
-        mean, ours = quantiles @ QUANTILE_MASS, quantiles @ TO_LEVELS
+        # The last quantile of a spiky series can be many times its record, and would double the mean.
+        highest = np.maximum(np.fmax.reduce(windows.history, axis=1)[:, None], quantiles[:, :, -2])
+        mean, ours = np.minimum(quantiles, highest[:, :, None]) @ QUANTILE_MASS, quantiles @ TO_LEVELS
         return Forecast(
             mean if windows.problem.metric == "rmse" else ours[:, :, LEVELS.index(0.5)], mean, ours
         )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from nightcast.evaluation.periods import horizon_in_steps
 from nightcast.models.kinds import digest_user_code
 from nightcast.schemas.data import FILE_KEYS, QUERY_KEYS
+from nightcast.schemas.deadline import periods_ahead
 from nightcast.schemas.errors import InputError
 from nightcast.schemas.panel import column
 from nightcast.schemas.plan import Plan
@@ -66,7 +67,9 @@ def what_to_train(
 
 def check_fit(study: Study, state: State, champion: Version) -> None:
     """Refuse new settings under which the champion could not forecast beside a challenger."""
-    horizon = horizon_in_steps(study.horizon, state.layout.calendar)
+    horizon = champion.problem.horizon  # any reaches a deadline
+    if not periods_ahead(study.horizon):
+        horizon = horizon_in_steps(study.horizon, state.layout.calendar)
     lacking = set(champion.inputs) - _inputs(study)
     if state.settings == training_settings(study) or (horizon == champion.problem.horizon and not lacking):
         return
@@ -82,6 +85,9 @@ def training_settings(study: Study) -> str:
     """A digest of the settings that shape a model. Without defaults, so a new setting changes nothing."""
     ignored = {
         "name": True,
+        "as_of": True,
+        "quantiles": True,
+        "sums": True,
         "nightly": True,
         "dask": True,
         "deliver": True,

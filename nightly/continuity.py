@@ -2,13 +2,9 @@
 
 from datetime import datetime
 
-from nightcast.schemas.errors import InputError
+from nightcast.schemas.errors import InputError, StaleData
 from nightcast.schemas.registry import Identity, State
 from nightcast.schemas.study import Study
-
-
-class StaleData(InputError):
-    """The live forecast has run out, and the feed has brought no new row."""
 
 
 def identity_of(study: Study) -> Identity:

@@ -19,8 +19,8 @@ LEAST_SEASONS, MOST_SEASONS, MOST_SERIES, MOST_STEPS = 20, 400, 200, 50_000
 CHANGE_LIMIT = 1.25
 # A drift ends only once every signal is this far below its limit, so that one near it is not raised again and again.
 STILL_DRIFTING = 0.8
-# A few bad days are no drift: it takes this many steps, of which most are bad.
-LEAST_TIMES, MEAN_OVER_MEDIAN = 7, 1.2
+# A few bad days are no drift: the error is that of so many nights, and most of their steps must be bad.
+NIGHTS, MEAN_OVER_MEDIAN = 10, 1.2
 
 
 def measure_drift(
@@ -43,20 +43,15 @@ def measure_drift(
 
 
 def _error(scored: pd.DataFrame, expected: pd.Series, limit: float) -> Iterator[Signal]:
-    """Over the fewest latest nights that are enough, and against the same leads: near ones come in first."""
+    """Over the latest nights, and against the same leads: near ones come in first."""
     rows = scored[~scored["shadow"]].assign(expected=lambda rows: rows["lead"].map(expected))
     rows = rows.dropna(subset=["actual", "unit", "expected"])
-    for night in sorted(rows["night"].unique(), reverse=True):
-        recent = rows[rows["night"] >= night]
-        if (
-            is_enough(recent)
-            and recent["time"].nunique() >= LEAST_TIMES
-            and (usual := recent["expected"].mean()) > 0
-        ):
-            errors = (recent["forecast"] - recent["actual"]).abs() / recent["unit"]
-            error = min(errors.mean(), MEAN_OVER_MEDIAN * errors.groupby(recent["time"]).mean().median())
-            yield Signal(name="recent error over the backtest's", value=error / usual, limit=limit)
-            return
+    recent = rows[rows["night"].isin(nights := np.unique(rows["night"])[-NIGHTS:])]
+    if is_enough(recent) and (usual := recent["expected"].mean()) > 0:
+        errors = (recent["forecast"] - recent["actual"]).abs() / recent["unit"]
+        error = min(errors.mean(), MEAN_OVER_MEDIAN * errors.groupby(recent["time"]).mean().median())
+        limit = round(limit * math.sqrt(NIGHTS / len(nights)), 2)  # fewer nights are noisier
+        yield Signal(name="recent error over the backtest's", value=error / usual, limit=limit)
 
 
 def _changes(panel: pd.DataFrame, origin: int, problem: Problem) -> Iterator[Signal]:

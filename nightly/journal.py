@@ -156,10 +156,18 @@ class Journal:
         self.record("rolled back", reason := f"Rolled back from {champion} to {to}.")
         return reason
 
-    def issue(self, number: int, origin: int, runs_out: datetime | None) -> None:
-        """A forecast that differs from the live one. From the same origin, it is a revision of that."""
-        is_revision = bool(self._state.issued) and origin == self._state.origin
-        self._change(issued=number, origin=origin, revision=self._state.revision + 1 if is_revision else 0)
+    def issue(self, number: int, origin: int, first_lead: int, runs_out: datetime | None) -> None:
+        """A forecast that differs from the live one. With the same origin and steps, it is a revision of that."""
+        is_revision = bool(self._state.issued) and (origin, first_lead) == (
+            self._state.origin,
+            self._state.first_lead,
+        )
+        self._change(
+            issued=number,
+            origin=origin,
+            first_lead=first_lead,
+            revision=self._state.revision + 1 if is_revision else 0,
+        )
         if is_revision:
             self.record("reissued", f"Revision {self._state.revision} of the forecast was issued.")
         else:

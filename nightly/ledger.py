@@ -29,7 +29,7 @@ def enter(
     rows = forecast[[*KEY, "lead", *VALUES]].assign(version=version, night=night, shadow=shadow, widened=1.0)
     for target, factors in (widening or {}).items():
         own = rows["target"] == target
-        rows.loc[own, "widened"] = np.array(factors)[rows.loc[own, "lead"] - 1]
+        rows.loc[own, "widened"] = np.take(factors, rows.loc[own, "lead"] - 1, mode="clip")
     if ledger is not None:
         # What was forecast from a later origin rested on rows that have since been taken back.
         rows = pd.concat(

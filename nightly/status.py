@@ -7,6 +7,8 @@ import pandas as pd
 from nightcast.evaluation.periods import format_time
 from nightcast.schemas.issued import IssueSummary
 from nightcast.schemas.panel import list_series
+from nightcast.schemas.registry import State
+from nightcast.schemas.review import Review
 from nightcast.schemas.troubles import Trouble, TroubleKind, value_key
 
 # Holidays often halve or double a value. One that is this far off is more likely a fault in the feed.
@@ -50,6 +52,20 @@ def forecast_troubles(summary: IssueSummary, suspects: pd.DataFrame) -> list[Tro
         )
         troubles.append(trouble)
     return troubles
+
+
+def feed_troubles(
+    summary: IssueSummary, first_lead: int, review: Review, before: State | None
+) -> list[Trouble]:
+    """With a deadline, a forecast is owed whether or not the rows have come."""
+    if summary.delay is None or before is None:
+        return []
+    has_missed_a_night = review.origin <= before.origin and first_lead > before.first_lead
+    if not (has_missed_a_night or summary.is_beyond_backtest):
+        return []
+    text = f"The feed is late: it ends at {review.time}, so the forecast reaches further than usual, and is less sure."
+    cure = "Check whatever writes the data. Once the rows have come, run again to issue a better forecast."
+    return [Trouble(kind="late feed", text=text, cure=cure, keys=[f"late feed {review.origin}"])]
 
 
 def series_statuses(

@@ -65,7 +65,7 @@ def sample_rows(bundle: Bundle, panel: pd.DataFrame) -> pd.DataFrame:
 
 def sample_forecast(bundle: Bundle, rows: pd.DataFrame, user_models: Mapping[str, ModelSpec]) -> pd.DataFrame:
     settings = IssueSettings(user_models=dict(user_models))
-    return forecast_ahead(bundle, rows, bundle.manifest.layout.calendar, None, settings)[0]
+    return forecast_ahead(bundle, rows, bundle.manifest.layout, None, settings).forecast
 
 
 def check_files(folder: Path) -> Version:

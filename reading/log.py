@@ -28,6 +28,7 @@ class IngestLog(Document):
     profile: DataProfile = Field(default_factory=lambda: DataProfile(rows=0, head=[], columns=[], notes=[]))
     tables: dict[str, TableFormat] = {}
     series: tuple[str, ...] = ()  # the columns that tell series apart
+    series_parts: dict[str, tuple[str, ...]] = {}  # as in the layout
     keys: dict[str, list[str]] = {}  # by table: the series columns that it has
     calendar: Calendar | None = None
     # Problems wait until validation, so that the user hears of them all at once.

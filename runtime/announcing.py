@@ -8,7 +8,7 @@ from typing import Any
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
 from prefect.events import emit_event
 
-from nightcast.nightly.continuity import StaleData
+from nightcast.schemas.errors import StaleData
 from nightcast.schemas.registry import Decision, Drift, Event
 from nightcast.store.results import leaderboard
 

@@ -15,6 +15,10 @@ class InputError(NightcastError):
     exit_status = 2
 
 
+class StaleData(InputError):
+    """The feed has brought no new row for too long."""
+
+
 class TrainingError(NightcastError):
     """One model could not be trained or could not forecast; the others go on."""
 

@@ -40,5 +40,8 @@ class TableFormat(BaseModel):
 class Layout(Document):
     calendar: Calendar
     series: tuple[str, ...] = ()
+    series_parts: dict[
+        str, tuple[str, ...]
+    ] = {}  # the values of `series`, for names in which one holds a "/"
     roles: dict[str, str] = {}
     tables: dict[str, TableFormat] = {}  # "data", "future", "join0", "join1", ...

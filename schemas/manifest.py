@@ -3,7 +3,7 @@
 from nightcast.schemas.layout import Layout
 from nightcast.schemas.plan import Problem
 from nightcast.schemas.registry import Record
-from nightcast.schemas.selection import WeightedModel
+from nightcast.schemas.selection import TotalsFit, WeightedModel
 
 
 class Manifest(Record):
@@ -13,5 +13,7 @@ class Manifest(Record):
     lookback: int
     choice: WeightedModel
     without_known: WeightedModel
+    with_known: WeightedModel | None = None
+    totals: TotalsFit = TotalsFit()
     negative: list[tuple[str, str]]  # the series and targets that have been below zero
     cutoff: int  # the last step of the data at the time

@@ -1,9 +1,10 @@
 """What the split step settles: the periods, and every model's full settings."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from nightcast.schemas.base import Document, Settings
 from nightcast.schemas.calendar import Calendar
+from nightcast.schemas.deadline import Deadline
 from nightcast.schemas.models import Effort, ModelSpec
 from nightcast.schemas.reading import Note
 from nightcast.schemas.study import Metric, SplitSpec, Study
@@ -54,16 +55,37 @@ class PlanSettings(Settings):
     ensemble: bool | None = None
     max_gap: int = 6
     bounds: Bounds = {}
+    deadline: Deadline | None = None
+    adds_up: bool = False  # totals are scored, which takes every series at each origin
     unavailable: dict[str, str] = {}  # the models that cannot run on this machine today, and why
 
     @classmethod
-    def of(cls, study: Study, unavailable: dict[str, str] | None = None) -> Self:
+    def of(
+        cls, study: Study, unavailable: dict[str, str] | None = None, deadline: Deadline | None = None
+    ) -> Self:
         shared = {key: getattr(study, key) for key in cls.model_fields if key in Study.model_fields}
         return cls(
             **shared,
             max_gap=study.data.max_gap,
             bounds=study.data.target_bounds,
+            deadline=deadline,
+            adds_up=bool(study.totals),
             unavailable=unavailable or {},
+        )
+
+
+class TotalsSettings(Settings):
+    """The part of a study that adding up reads."""
+
+    totals: tuple[tuple[str, ...], ...] = ()
+    sums: tuple[str, ...] = ()
+    screen: ScreenSettings = ScreenSettings()
+
+    @classmethod
+    def of(cls, study: Study) -> Self:
+        screen = ScreenSettings.of(study) if study.totals else ScreenSettings()
+        return cls(
+            totals=tuple(dict.fromkeys(study.totals)), sums=tuple(dict.fromkeys(study.sums)), screen=screen
         )
 
 
@@ -74,14 +96,22 @@ class IssueSettings(Settings):
     bounds: Bounds = {}
     user_models: dict[str, ModelSpec] = {}
     widening: Widening = {}
+    quantiles: tuple[float, ...] = ()
+    adding: TotalsSettings = TotalsSettings()
+    deadline: Deadline | None = None
+    explains: bool = False  # whether to split the forecast into its parts
 
     @classmethod
-    def of(cls, study: Study, widening: Widening | None = None) -> Self:
+    def of(cls, study: Study, widening: Widening | None = None, deadline: Deadline | None = None) -> Self:
         return cls(
             split=SplitSpec(start=study.split.start, end=study.split.end),
             bounds=study.data.target_bounds,
             user_models=study.user_models,
             widening=widening or {},
+            quantiles=study.quantiles,
+            adding=TotalsSettings.of(study),
+            deadline=deadline,
+            explains=True,
         )
 
 
@@ -129,6 +159,9 @@ class OriginRule(Settings):
     stride: int | None = None  # None: spread evenly
     most: int | None = None  # origins, counting each series'
     is_rolling: bool = False  # a horizon may reach past the period's end, and is scored as far as that
+    has_every_series: bool = False  # a sample takes fewer steps, and not fewer series
+    # With a deadline: the steps of the issue times' origins, each with the first and last lead that it delivers.
+    deliveries: dict[int, tuple[int, int]] | None = None
 
 
 class Plan(Document):
@@ -158,7 +191,8 @@ class Plan(Document):
 
     def as_published(self) -> dict[str, object]:
         """For run.json, with the last stage's settings at the top."""
-        return self.final.model_dump(mode="json") | self.model_dump(mode="json", exclude={"notes", "stages"})
+        left_out: dict[str, Any] = {"notes": True, "stages": True, "origins": {"__all__": {"deliveries"}}}
+        return self.final.model_dump(mode="json") | self.model_dump(mode="json", exclude=left_out)
 
 
 def step_days_of(calendar: Calendar) -> float | None:

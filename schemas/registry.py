@@ -147,6 +147,7 @@ class State(Record):
     issued: int = 0  # the number of the live forecast's record
     start: int = 0  # the first observed step
     origin: int = 0  # the last
+    first_lead: int = 1  # of the live forecast; later than 1 with a deadline
     revision: int = 0
     runs_out: datetime | None = None
 

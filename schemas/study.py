@@ -1,14 +1,14 @@
 """The study file."""
 
 import re
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from nightcast.schemas import urls
-from nightcast.schemas.base import DatesAsText, Settings, Spans
+from nightcast.schemas.base import DatesAsText, Names, OneOrMany, Settings, Spans
 from nightcast.schemas.data import DataSpec
 from nightcast.schemas.delivery import Destinations
 from nightcast.schemas.models import ENSEMBLE, ENSEMBLE_PAST_ONLY, Effort, ModelSpec, name_models
@@ -19,6 +19,8 @@ ScalerKind = Literal["minmax", "standard", "robust", "none"]
 # "inputs" standardises the inputs, and leaves the targets in the data's units.
 Scaling = Literal[ScalerKind, "inputs"]
 
+# The entry of `totals` for every series, and that of `sums` for every step.
+ALL, WHOLE_HORIZON = "all", "horizon"
 MAX_HORIZON = 10_000
 MAX_LOOKBACK = 100_000
 _NAME = re.compile(r"\w[\w .+()-]{0,79}")
@@ -56,6 +58,11 @@ class Study(Settings):
     season: PositiveInt | None = Field(default=None, le=MAX_LOOKBACK)
     holidays: str | None = None
     events: dict[str, Spans] = {}
+    issue_time: str | None = Field(default=None, pattern=r"^([01]?\d|2[0-3]):[0-5]\d$")
+    as_of: Annotated[str | None, DatesAsText] = None
+    quantiles: Annotated[tuple[Annotated[float, Field(ge=0.001, le=0.999)], ...], OneOrMany] = ()
+    totals: Annotated[tuple[Names, ...], OneOrMany] = ()
+    sums: Names = ()
     refit: bool = True
     scaler: ScalerKind = "minmax"
     metric: Metric = "mase"
@@ -99,6 +106,15 @@ class Study(Settings):
                 )
         return events
 
+    @field_validator("as_of")
+    @classmethod
+    def _check_as_of(cls, text: str | None) -> str | None:
+        try:
+            datetime.fromisoformat(text or "2025-03-31")
+        except ValueError:
+            raise ValueError(f'"{text}" is not a time such as 2025-03-31 or "2025-03-31 06:00"') from None
+        return text
+
     @field_validator("horizon")
     @classmethod
     def _check_horizon(cls, horizon: int | str) -> int | str:
@@ -122,6 +138,11 @@ class Study(Settings):
             raise ValueError(
                 "only a forecast is delivered. Remove deliver, and use `nightcast predict --out`"
             )
+        for name in (name for entry in self.totals for name in entry if entry != (ALL,)):
+            if name not in (*self.data.series, *self.data.static) and not self.data.wide:
+                raise ValueError(
+                    f'totals: "{name}" is not in data.series or data.static. Add it there, or write {ALL}'
+                )
         for name in self.models or {}:
             if not _NAME.fullmatch(name) or name in (ENSEMBLE, ENSEMBLE_PAST_ONLY):
                 raise ValueError(f'models: "{name}" is reserved or is not a plain name. Rename the model')

@@ -6,7 +6,14 @@ from pydantic import BaseModel
 
 # Each is also a status of the series that it concerns. A series with several has the first.
 TroubleKind = Literal[
-    "bad rows", "changed unit", "suspect", "late", "baseline", "missing input", "no future inputs"
+    "bad rows",
+    "changed unit",
+    "suspect",
+    "late",
+    "late feed",
+    "baseline",
+    "missing input",
+    "no future inputs",
 ]
 ROW_KEY = "row"
 

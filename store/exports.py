@@ -13,18 +13,14 @@ from nightcast.schemas.errors import InputError
 from nightcast.store.files import atomic_write
 from nightcast.store.workbooks import write_workbook
 
-FORECAST_COLUMNS = [
-    "series",
-    "target",
-    "origin",
-    "time",
-    "forecast",
-    "lo_80",
-    "hi_80",
-    "lo_95",
-    "hi_95",
-    "model",
-]
+# Only details/ has these. A total's origin is that of its series.
+_DETAILS = ["lead", "step"]
+
+
+def as_exported(table: pd.DataFrame) -> pd.DataFrame:
+    table = table.drop(columns=[*_DETAILS, *(["origin"] if "level" in table else [])], errors="ignore")
+    # Last, so that the numbers follow the times in every table.
+    return table[[*table.columns.drop("period"), "period"]] if "period" in table else table
 
 
 def export(path: Path, table: pd.DataFrame) -> None:

@@ -14,7 +14,7 @@ from nightcast.schemas.plan import Plan, Widening
 from nightcast.schemas.reading import DataProfile, Note
 from nightcast.schemas.registry import Drift, Version
 from nightcast.schemas.review import Review, TrialResult
-from nightcast.schemas.selection import Selection
+from nightcast.schemas.selection import Selection, TotalsFit
 from nightcast.store.files import read_json
 from nightcast.store.refs import Ref
 from nightcast.store.tables import read_steps
@@ -145,6 +145,16 @@ class Evaluation(Ref):
         return read_json(self / self.METRICS)
 
 
+class Findings(Ref):
+    """Further files for an `Evaluation`, as they are published."""
+
+    LEVELS, FIT = "levels.json", "totals.json"
+
+    @property
+    def totals_fit(self) -> TotalsFit:
+        return TotalsFit.read(self / self.FIT)
+
+
 class PackagedModel(Ref):
     """A `Bundle`."""
 
@@ -154,9 +164,14 @@ class PackagedModel(Ref):
 
 
 class IssuedForecast(Ref):
-    CSV, TABLE, SUMMARY = "forecast.csv", "forecast.parquet", "issued.json"
-    SUSPECTS = "suspects.csv"
-    SUSPECTS_TABLE = "suspects.parquet"
+    """The published tables, as they lie in a run's folder, and a summary."""
+
+    CSV, TABLE, SUMMARY = "forecast.csv", "details/forecast.parquet", "issued.json"
+
+    def details(self, name: str) -> pd.DataFrame:
+        """Empty where the study does not ask for that table."""
+        path = self / f"details/{name}.parquet"
+        return pd.read_parquet(path) if path.exists() else pd.DataFrame()
 
     @property
     def table(self) -> pd.DataFrame:
@@ -168,7 +183,7 @@ class IssuedForecast(Ref):
 
     @property
     def suspects(self) -> pd.DataFrame:
-        return pd.read_parquet(self / self.SUSPECTS_TABLE)
+        return self.details("suspects")
 
 
 class CompletedRows(Rows):

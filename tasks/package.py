@@ -9,7 +9,7 @@ from nightcast.schemas.layout import Layout
 from nightcast.schemas.manifest import Manifest
 from nightcast.schemas.panel import columns, name_of
 from nightcast.schemas.plan import Problem
-from nightcast.schemas.selection import WeightedModel
+from nightcast.schemas.selection import TotalsFit, WeightedModel
 from nightcast.tasks.outputs import FittedModel, History, PackagedModel
 from nightcast.tasks.step import step
 
@@ -24,6 +24,8 @@ def package(
     layout: Layout,
     problem: Problem,
     lookback: int,
+    with_known: WeightedModel | None = None,
+    totals: TotalsFit | None = None,
 ) -> None:
     """Write a `Bundle`."""
     for name, member in members.items():
@@ -41,6 +43,8 @@ def package(
         # A model that joined for the last fit, and failed it, has no earlier one to fall back on.
         choice=restricted(choice, set(members)) or choice,
         without_known=restricted(without_known, set(members)) or without_known,
+        with_known=with_known and restricted(with_known, set(members)),
+        totals=totals or TotalsFit(),
         negative=negative,
         cutoff=int(frame["step"].max()),
     ).write(out / MANIFEST)

@@ -36,12 +36,7 @@ def write_files(
     """Copy the results and write run.json. The report is drawn from what this leaves in the folder."""
     files, notes, sections = dict(publication.files), publication.profile.notes + publication.notes, {}
     if forecast := publication.forecast:
-        files |= {
-            "forecast.csv": forecast / forecast.CSV,
-            "details/forecast.parquet": forecast / forecast.TABLE,
-            "suspects.csv": forecast / forecast.SUSPECTS,
-            "details/suspects.parquet": forecast / forecast.SUSPECTS_TABLE,
-        }
+        files |= {path.name: path for path in forecast.folder.iterdir() if path.name != forecast.SUMMARY}
         notes += forecast.summary.notes
         sections["forecast"] = forecast.summary.model_dump(exclude={"notes"})
     for name, source in files.items():

@@ -64,7 +64,9 @@ def inline(tmp_path_factory):
         sources = gather_sources(study.data, steps.folder)
         if upto == "split":
             return run.make_plan(steps, run.read_panel(steps, sources, study.data), study)
-        (classify if study.task == "classify" else run).run(steps, study, sources)
+        publication = (classify if study.task == "classify" else run).run(steps, study, sources)
+        if publication.forecast:
+            publication.forecast.wait()
         if upto == "failures":
             return steps.failures
         assert not steps.failures

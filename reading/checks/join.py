@@ -71,7 +71,7 @@ def join_inputs(
         values = _look_up(table.rows, name, series, earliest[codes], latest[codes])
         is_given = values.notna().to_numpy()
         if table.is_future:
-            is_given = is_given & is_ahead & grid[name].isna().to_numpy()
+            is_given = is_given & is_ahead
             values = _fill(grid[name], is_given, values)
         grid[name] = values
         found |= is_given

@@ -34,7 +34,7 @@ def build_panel(
     log.profile.test_start = _find_test_start(rows, data, log)
 
     tables = []
-    # The future file goes last, as it only fills what the others leave empty.
+    # The future file goes last, as its values win in the forecast period.
     for key in sorted(log.tables.keys() - {"data"}, key=lambda key: (key == "future", key)):
         # A model from a layout that was stored with no delays learned from inputs that had none.
         if key != "future" and (stored is None or key not in stored.tables):
@@ -94,7 +94,13 @@ def _find_test_start(rows: pd.DataFrame, data: DataSpec, log: IngestLog) -> int 
 def _updated_layout(stored: Layout | None, calendar: Calendar, data: DataSpec, log: IngestLog) -> Layout:
     """A stored layout keeps how cells are read, and takes the calendars and delays as they now stand."""
     if stored is None:
-        return Layout(calendar=calendar, series=log.series, roles=dict(data.roles), tables=log.tables)
+        return Layout(
+            calendar=calendar,
+            series=log.series,
+            series_parts=log.series_parts,
+            roles=dict(data.roles),
+            tables=log.tables,
+        )
     tables = dict(stored.tables)
     for key, form in log.tables.items():
         if key in tables and key != "future":
@@ -102,7 +108,13 @@ def _updated_layout(stored: Layout | None, calendar: Calendar, data: DataSpec, l
             tables[key] = tables[key].model_copy(update=changes)
         else:
             tables.setdefault(key, form)
-    return stored.model_copy(update={"calendar": calendar, "tables": tables})
+    return stored.model_copy(
+        update={
+            "calendar": calendar,
+            "tables": tables,
+            "series_parts": stored.series_parts | log.series_parts,
+        }
+    )
 
 
 def _as_panel(grid: pd.DataFrame, is_ahead: np.ndarray, calendar: Calendar, data: DataSpec) -> pd.DataFrame:

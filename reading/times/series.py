@@ -39,5 +39,10 @@ def name_series(rows: pd.DataFrame, keys: list[str], log: IngestLog) -> pd.Categ
             "warning",
             f"These series differ only in letter case, and were kept apart: {quote_all(index[alike])}.",
         )
+    if len(keys) > 1 and tuple(keys) == log.series and (unclear := index.str.count("/") >= len(keys)).any():
+        firsts = np.unique(codes, return_index=True)[1][unclear]
+        log.series_parts |= dict(
+            zip(index[unclear], map(tuple, rows[keys].take(firsts).to_numpy()), strict=True)
+        )
     ordered = index.sort_values()
     return pd.Categorical.from_codes(ordered.get_indexer(index)[codes], ordered, validate=False)

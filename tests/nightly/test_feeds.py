@@ -10,6 +10,8 @@ import pandas as pd
 import pytest
 
 import nightcast
+from nightcast.flows.predict import predict_to_file
+from nightcast.runtime.session import study_folder
 from nightcast.store.files import list_digests
 from nightcast.store.registry import Registry
 
@@ -153,3 +155,28 @@ def test_a_registry_of_the_first_format_goes_on_with_nothing_lost(benchmarks, tm
     accepted = pd.read_parquet(result.folder / "state/panel.parquet")["target:sales"]
     assert accepted.count() == rows["sales"].count() + 2
     assert json.loads((result.folder / "decision.json").read_text())["series"] == {"a": "ok", "b": "ok"}
+
+
+def test_a_late_feed_still_gets_tomorrows_forecast_with_an_event_and_wider_intervals(play, daily):
+    table, widths = daily(304), []
+    for day, rows, is_late in ((28, 300, False), (29, 301, False), (30, 301, True), (31, 301, False)):
+        result, events = play(table[:rows], "horizon=tomorrow", f"as_of=2021-10-{day} 06:00")
+        assert list(result.forecast["time"]) == [pd.Timestamp(2021, 10, day) + pd.Timedelta(days=1)]
+        assert ("warning" in events, result.state.revision) == (is_late, 0)
+        widths.append((result.forecast["hi_80"] - result.forecast["lo_80"]).item())
+    assert widths[3] > 1.2 * widths[1] and result.decision.warnings[0].kind == "late feed"
+    assert result.forecast["forecast"].item() == pytest.approx(daily(305)["sales"][304], abs=6)
+    with pytest.raises(nightcast.InputError, match="too long before the issue time"):
+        play(table[:301], "horizon=tomorrow", "as_of=2021-12-01 06:00")
+
+
+def test_nights_and_predict_give_totals_and_sums(play, daily, tmp_path):
+    table = pd.concat(daily(302, seed).assign(shop=f"s{seed}") for seed in range(3))
+    for rows in (300, 301):
+        result, _ = play(table[table.index < rows], "totals=all", "sums=horizon", series="shop")
+    totals, sums = (pd.read_csv(result.folder / f"{name}.csv") for name in ("totals", "sums"))
+    np.testing.assert_allclose(totals["mean"], result.forecast.groupby("time")["mean"].sum())
+    assert len(sums) == 4 and (result.folder / "drivers.csv").exists()
+    predict_to_file(play.study, study_folder(play.study, tmp_path), None, tmp_path / "plan.csv", [])
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "plan.totals.csv"), totals)
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "plan.sums.csv"), sums)

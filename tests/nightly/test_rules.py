@@ -8,7 +8,6 @@ import pytest
 
 from nightcast import load_study
 from nightcast.nightly.agenda import RetrainTriggers, training_settings, what_to_train
-from nightcast.nightly.continuity import StaleData
 from nightcast.nightly.drift import measure_drift
 from nightcast.nightly.expiry import runs_out
 from nightcast.nightly.ledger import VALUES, enter, rescale_ledger, trim, with_actuals
@@ -16,6 +15,7 @@ from nightcast.nightly.promotion import agrees, judge
 from nightcast.nightly.widening import learn_widening
 from nightcast.runtime import announcing
 from nightcast.schemas.calendar import DAY, HOUR, Calendar
+from nightcast.schemas.errors import StaleData
 from nightcast.schemas.plan import Problem
 from nightcast.schemas.registry import Decision, Drift, Event, State, Version
 

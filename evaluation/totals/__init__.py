@@ -1,0 +1,1 @@
+"""Totals over series: which series each holds, their own forecasts, and how those are reconciled."""
