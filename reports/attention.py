@@ -15,6 +15,7 @@ TROUBLES = {
     "changed unit": "its unit may have changed",
     "suspect": "a new value was set aside",
     "late": "its newest rows are missing",
+    "late feed": "the feed is late",
     "baseline": "too short for the model, so a baseline stands in",
     "missing input": "an input is missing",
     "no future inputs": "its future inputs are missing",
