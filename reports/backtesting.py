@@ -20,7 +20,7 @@ def draw_backtest(gallery: Gallery, run: Published, subject: Subject) -> None:
     tested = end_to_end(subject.within(run.tested if subject.level == SERIES else run.totals_tested))
     if tested.empty or (residuals := tested["actual"] - tested["forecast"]).isna().all():
         return
-    reach = f"Each forecast runs {counted(run.horizon, 'step')} from the last value known at the time."
+    reach = f"Each forecast reaches {counted(tested['lead'].max(), 'step')} past the last value known at the time."
     recent = _draw_period(gallery, "test", "Test period", reach, tested, subject)
     if subject.level == SERIES:
         rivals = _read_rivals(run, subject, recent["origin"])
@@ -75,7 +75,7 @@ def _draw_period(
     """Draw the whole and a close-up, and return the close-up's rows."""
     with gallery.plot(section, title, caption) as axes:
         draw_against_actual(axes, rows, subject.target)
-    horizon = int(rows["lead"].max())
+    horizon = rows["lead"].nunique()
     recent = rows.tail(horizon * max(2, 56 // horizon))
     if len(recent) < len(rows):
         with gallery.plot(section, f"{title}, close up", f"The last {len(recent):,} values.") as axes:

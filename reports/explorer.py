@@ -115,7 +115,8 @@ def _describe_subjects(run: Published, subjects: pd.MultiIndex, ranked: pd.DataF
     whys = ranked.reindex(columns=["series", "target", "why"])
     for more in (scores, run.statuses.assign(level=SERIES), whys.assign(level=SERIES)):
         if len(more):
-            facts = facts.merge(more.astype(dict.fromkeys(SUBJECT, str)), how="left", on=SUBJECT)
+            more = more.astype(dict.fromkeys(SUBJECT, str)).drop_duplicates(SUBJECT)
+            facts = facts.merge(more, how="left", on=SUBJECT)
     return facts
 
 
@@ -152,9 +153,9 @@ def _pack_times(times: pd.Index) -> dict[str, Any]:
     # When the clocks go back, the repeated hour is squeezed in before the next new time.
     is_new = np.diff(np.maximum.accumulate(clock), prepend=clock[0] - 1) > 0
     offsets = np.interp(instants, instants[is_new], (clock - instants)[is_new])
+    weekday = "" if times.is_month_start.all() or times.is_month_end.all() else " %a"
     return {
         "clock": pack_differences(clock),
         "position": pack_differences(instants + offsets.astype(np.int64)),
-        "shape": time_shape(times)
-        + ("" if times.is_month_start.all() or times.is_month_end.all() else " %a"),
+        "shape": time_shape(times) + weekday,
     }

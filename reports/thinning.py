@@ -48,7 +48,10 @@ def end_to_end(forecasts: pd.DataFrame) -> pd.DataFrame:
     kept, covered_from = [], math.inf
     for start, end, is_first in reversed(list(windows)):
         kept.append(end < covered_from)
-        covered_from = math.inf if is_first else start if kept[-1] else covered_from
+        if is_first:  # the next window is another subject's last
+            covered_from = math.inf
+        elif kept[-1]:
+            covered_from = start
     return forecasts[np.repeat(kept[::-1], lengths)]
 
 

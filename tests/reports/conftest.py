@@ -196,3 +196,17 @@ def troubled(tmp_path_factory):
         sources, options = gather_sources(study.data, root), NightOptions(str(number), False, False)
         retrain(InlineRunner(root / f"steps-{number}"), study, sources, registry, options)
     return Reported(registry.live.resolve(), None)
+
+
+@pytest.fixture(scope="session")
+def chain(published):
+    """Six stores with totals, sums and quantiles. One region is named as the grand total is."""
+    random, days = np.random.default_rng(6), pd.date_range("2024-01-01", periods=207)
+    keys = {"region": ["North", "all"], "store": list("abc"), "day": days}
+    rows = pd.MultiIndex.from_product(keys.values(), names=keys).to_frame(index=False)
+    offer, noise = random.integers(0, 2, (2, len(rows)))
+    sales = pd.Series(random.poisson(100 + 60 * offer)).where(rows["day"] < days[200])
+    rows = rows.assign(sales=sales, noise=noise, **{"<i>offer": offer})
+    data = {"target": "sales", "series": ["region", "store"], "known": ["noise", "<i>offer"]}
+    adding = {"totals": ["all", "region"], "sums": ["horizon"], "quantiles": [0.975]}
+    return published(rows, data, horizon=7, models=["ridge"], **adding)

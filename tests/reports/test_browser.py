@@ -77,7 +77,7 @@ def items(published):
     return published(shop_rows(5000, 40), {"target": "sales", "series": "item"}, horizon=3, models=["naive"])
 
 
-@pytest.mark.parametrize("kind", ["hourly", "stores", "classes", "night"])
+@pytest.mark.parametrize("kind", ["hourly", "stores", "classes", "night", "chain"])
 def test_the_page_opens_cleanly_and_fits_a_desktop_and_a_phone(visit, kind, request):
     page = visit(request.getfixturevalue(kind))
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
@@ -85,7 +85,7 @@ def test_the_page_opens_cleanly_and_fits_a_desktop_and_a_phone(visit, kind, requ
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
-@pytest.mark.parametrize("kind", ["hourly", "stores", "classes", "night"])
+@pytest.mark.parametrize("kind", ["hourly", "stores", "classes", "night", "chain"])
 def test_the_first_screen_needs_no_script(visit, kind, request):
     page = visit(request.getfixturevalue(kind), java_script_enabled=False)
     for selector in ("h1", "img", "#leaderboard"):
@@ -200,6 +200,24 @@ def test_a_night_shows_each_status_and_what_was_set_aside(visit, troubled):
     page.fill("#search", "closed")
     assert page.text_content("#subject") == "sales for closed stopped"
     assert reading(page).startswith("2024-03-20 Wed Actual")
+
+
+def test_a_total_shows_its_history_sums_and_parts_and_a_series_its_drivers(visit, chain):
+    page = visit(chain)
+    assert page.text_content("#subject") == "Total sales"
+    page.fill("#search", "total north")
+    assert page.text_content("#subject") == "Total sales for North (by region)"
+    ahead = chain.forecast[chain.forecast["series"].str.startswith("North/")].groupby("time")["mean"].sum()
+    assert f"Mean {number(ahead.iloc[0])} q97.5" in reading(page)
+    assert number(ahead.sum()) in page.locator("#subject-sums td").all_text_contents()
+    parts = [float(each) for each in page.locator("#parts-reading b").all_text_contents()]
+    assert sum(parts) == pytest.approx(ahead.iloc[0], abs=0.02)
+    page.press("#chart", "ArrowLeft")
+    sold = pd.read_csv(chain.folder.parent / "rows.csv").query("region == 'North' and day == '2024-07-18'")
+    assert reading(page).startswith(f"2024-07-18 Thu Actual {number(sold['sales'].sum())} Backtest")
+
+    page.fill("#search", "north/b")
+    assert page.locator("#subject-drivers td").first.text_content() == "<i>offer"
 
 
 def test_a_print_has_the_chosen_chart_within_the_paper(visit, stores):
