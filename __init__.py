@@ -17,6 +17,10 @@ _MODULES = {
 }
 
 
+def __dir__() -> list[str]:
+    return __all__
+
+
 def __getattr__(name: str) -> Any:
     # On demand, so that `nightcast --help` and an unchanged run answer at once.
     if name not in __all__:

@@ -4,7 +4,7 @@ import functools
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -28,6 +28,7 @@ Listener = Callable[[str, str, float | None], None]
 
 # Threads only wait for workers, so there can be one for every step in flight.
 TASK_THREADS = 64
+OWN_FLOWS = ("nightcast-run", "nightcast-retrain", "nightcast-predict")  # those that deployments run
 
 _body: ContextVar[Callable[[], Any]] = ContextVar("body")
 
@@ -42,7 +43,9 @@ class Session:
         workers: int | None = None,
         refresh: bool = False,
         listener: Listener | None = None,
+        keeps_workers: bool = False,
     ) -> None:
+        """With `keeps_workers`, it takes over the last such session's workers, and leaves them to the next."""
         if workers is not None and workers < 1:
             raise InputError(f"--workers must be at least 1, not {workers}.")
         self.artifacts = artifacts_folder(artifacts)
@@ -50,6 +53,7 @@ class Session:
         self.refresh = refresh
         self.listener: Listener = listener or (lambda study, step, fraction: None)
         self._studies, self._count = studies, workers
+        self._keeps_workers = keeps_workers and not _inside_own_flow()
         self._workers: Workers | None = None
         self._starting = threading.RLock()
 
@@ -61,9 +65,11 @@ class Session:
         with self.cache.in_use():
             try:
                 yield self
+            except KeyboardInterrupt:
+                self._keeps_workers = False  # they may be in the middle of a job
+                raise
             finally:
-                if self._workers:
-                    self._workers.close()
+                self._release_workers()
         if self._workers:
             self.cache.prune()
 
@@ -84,10 +90,8 @@ class Session:
             yield
 
     def flow(self, name: str, study: Study, body: Callable[["StepRunner"], T]) -> T:
-        """Call `body` inside a Prefect flow run: the caller's own, if it is in one."""
+        """Call `body` inside a Prefect flow run: a deployment's own, or else a new one."""
         with self._starting:
-            from prefect import flow
-
             from nightcast.runtime.prefect_runner import PrefectRunner
 
             workers = self._start_workers(preload=False)
@@ -111,16 +115,16 @@ class Session:
                     raise
 
         if inside_flow():
-            return run()
-        with connect_to_prefect() as warnings, ExitStack() as stack:
+            return as_subflow(name, study, run)
+        with connect_to_prefect() as warnings:
             # They are about this machine today, so they are no part of the published run.
             for warning in warnings:
                 print(f"Warning: {warning}", file=sys.stderr)
-            stack.callback(_body.reset, _body.set(run))
-            return flow(name=name, flow_run_name=study.name, persist_result=False)(_call_body)()
+            return _as_flow(name, study, run)
 
     def _start_workers(self, preload: bool) -> "Workers":
         from nightcast.models.defaults import likely_learners
+        from nightcast.runtime import standby
         from nightcast.runtime.workers import Workers, cpu_count
 
         if self._workers is None:
@@ -133,12 +137,36 @@ class Session:
                 return sorted({module for model in models for module in model.slow_imports})
 
             count = self._count or max(1, min(cpu_count(), len(learners)))
-            self._workers = Workers(
-                count,
-                ["nightcast.tasks.train", "nightcast.tasks.forecast", *slow_imports(False)],
-                slow_imports(True),
-            )
+            modules = ["nightcast.tasks.train", "nightcast.tasks.forecast", *slow_imports(False)]
+            if self._keeps_workers:
+                is_exact = self._count is not None
+                self._workers = standby.take(count, is_exact, modules, slow_imports(True), self._studies)
+            else:
+                self._workers = Workers(count, modules, slow_imports(True))
         return self._workers
+
+    def _release_workers(self) -> None:
+        if self._workers and self._keeps_workers:
+            from nightcast.runtime import standby
+
+            standby.keep(self._workers)
+        elif self._workers:
+            self._workers.close()
+
+
+def as_subflow(name: str, study: Study, body: Callable[[], T]) -> T:
+    """Call `body`: as a subflow if this is a flow of the user's, and otherwise directly."""
+    return _as_flow(name, study, body) if inside_flow() and not _inside_own_flow() else body()
+
+
+def _as_flow(name: str, study: Study, body: Callable[[], T]) -> T:
+    from prefect import flow
+
+    token = _body.set(body)
+    try:
+        return flow(name=name, flow_run_name=study.name, persist_result=False)(_call_body)()
+    finally:
+        _body.reset(token)
 
 
 def _call_body() -> Any:
@@ -158,9 +186,18 @@ def study_folder(study: Study, artifacts: str | Path | None) -> StudyFolder:
 
 
 def inside_flow() -> bool:
-    context = sys.modules.get("prefect.context")
-    flow_run = getattr(context, "FlowRunContext", None)
-    return flow_run is not None and flow_run.get() is not None
+    return _current_flow_run() is not None
+
+
+def _inside_own_flow() -> bool:
+    flow_run = _current_flow_run()
+    return flow_run is not None and getattr(flow_run.flow, "name", None) in OWN_FLOWS
+
+
+def _current_flow_run() -> Any:
+    """Prefect's context, found without importing Prefect."""
+    context = getattr(sys.modules.get("prefect.context"), "FlowRunContext", None)
+    return context.get() if context else None
 
 
 def _task_runner(study: Study) -> "TaskRunner[Any]":

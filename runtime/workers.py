@@ -4,6 +4,7 @@ import gc
 import importlib
 import itertools
 import os
+import sys
 import tempfile
 import threading
 import time
@@ -41,8 +42,10 @@ class Workers:
     """
 
     def __init__(self, count: int, preload: Sequence[str] = (), resident_preload: Sequence[str] = ()) -> None:
+        self.count = count
         self._threads = max(1, cpu_count() // count)
-        self._preloads = [(*preload, *resident_preload), *[tuple(preload)] * (count - 1)]
+        self._preloads = _preloads(count, preload, resident_preload)
+        self._environment = dict(os.environ)
         self._executors = [self._start(number) for number in range(count)]
         self._idle = set(range(count))
         self._waiting: list[_Ticket] = []
@@ -85,6 +88,28 @@ class Workers:
 
         threading.Thread(target=load, daemon=True).start()
 
+    def resume(
+        self, preload: Sequence[str], resident_preload: Sequence[str], outdated: Sequence[str]
+    ) -> None:
+        """Ready idle workers for another run. They follow this process, and forget the `outdated` modules."""
+        before, self._environment = self._environment, dict(os.environ)
+        changes = {
+            name: self._environment.get(name)
+            for name in (before | self._environment).keys() - self._settings().keys()
+            if before.get(name) != self._environment.get(name)
+        }
+        self._preloads = _preloads(self.count, preload, resident_preload)
+        for number, executor in enumerate(self._executors):
+            try:
+                executor.submit(_follow, Path.cwd(), sys.path, changes, outdated).result()
+                executor.submit(_import, self._preloads[number])
+            except BrokenProcessPool:  # it died while it was idle
+                self._executors[number] = self._start(number)
+
+    @property
+    def is_closed(self) -> bool:
+        return self._closed
+
     def close(self) -> None:
         with self._changed:
             self._closed = True
@@ -92,9 +117,8 @@ class Workers:
         for executor in self._executors:
             executor.shutdown(wait=True, kill_workers=True)
 
-    def _start(self, number: int) -> ProcessPoolExecutor:
-        # An executor for each process, since one death breaks a whole executor.
-        settings = {
+    def _settings(self) -> dict[str, str]:
+        return {
             "OMP_NUM_THREADS": str(self._threads),
             "OPENBLAS_NUM_THREADS": "1",
             "KERAS_BACKEND": "tensorflow",  # whatever keras.json says
@@ -102,8 +126,11 @@ class Workers:
             "LOKY_MAX_MEMORY_LEAK_SIZE": "1.5e9",
             **KEEP_BUFFERS,
         }
+
+    def _start(self, number: int) -> ProcessPoolExecutor:
+        # An executor for each process, since one death breaks a whole executor.
         executor = ProcessPoolExecutor(
-            1, initializer=_prepare, initargs=(os.getpid(), self._threads), env=settings
+            1, initializer=_prepare, initargs=(os.getpid(), self._threads), env=self._settings()
         )
         executor.submit(_import, self._preloads[number])
         return executor
@@ -136,6 +163,10 @@ class Workers:
         return assigned
 
 
+def _preloads(count: int, preload: Sequence[str], resident_preload: Sequence[str]) -> list[tuple[str, ...]]:
+    return [(*preload, *resident_preload), *[tuple(preload)] * (count - 1)]
+
+
 def _prepare(parent: int, threads: int) -> None:
     worker.cores, worker.threads, worker.owns_process = cpu_count(), threads, True
     collect_seldom()
@@ -152,6 +183,21 @@ def _prepare(parent: int, threads: int) -> None:
         os._exit(1)
 
     threading.Thread(target=die_with_parent, daemon=True).start()
+
+
+def _follow(
+    folder: Path, path: list[str], environment: dict[str, str | None], outdated: Sequence[str]
+) -> None:
+    os.chdir(folder)
+    sys.path[:] = dict.fromkeys([*path, *sys.path])
+    for name, value in environment.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
+    for module in outdated:
+        sys.modules.pop(module, None)
+    importlib.invalidate_caches()
 
 
 def _import(modules: Sequence[str]) -> None:

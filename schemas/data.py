@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 
 from nightcast.schemas import urls
 from nightcast.schemas.base import Names, OneOrMany, Settings, Spans
+from nightcast.schemas.frames import label_in
 from nightcast.schemas.panel import Role
 
 Merge = Literal["mean", "sum", "min", "max", "first", "last"]
@@ -200,8 +201,8 @@ class DataSpec(Settings):
         return self._with_entries(lambda entry: urls.rooted(entry, folder))
 
     def redacted(self) -> Self:
-        """The same settings without the secrets that are written out in its URLs."""
-        return self._with_entries(urls.redacted)
+        """The same settings without the secrets that are written out in its URLs, or where a frame's snapshot is."""
+        return self._with_entries(lambda entry: label_in(entry) or urls.redacted(entry))
 
     def _with_entries(self, change: Callable[[str], str]) -> Self:
         return self.model_copy(update={key: tuple(map(change, getattr(self, key))) for key in FILE_KEYS})

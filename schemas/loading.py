@@ -129,7 +129,7 @@ def _default_name(source: StudySource, settings: dict[str, Any]) -> str:
     else:
         data = settings["data"] if isinstance(settings.get("data"), dict) else {}
         path = without_secrets(first(data.get("path"))).partition("?")[0]
-        name = f"{Path(path).stem}-{first(data.get('target'))}"
+        name = f"{Path(path).stem.strip('<>')}-{first(data.get('target'))}"
     return re.sub(r"[^\w .+()-]+", "_", name).lstrip(" .+()-")[:80] or "study"
 
 

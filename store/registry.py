@@ -10,19 +10,14 @@ import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from nightcast.schemas.errors import InputError
 from nightcast.schemas.registry import Decision, State, Version, version_name, version_number
 from nightcast.store.files import atomic_write, list_digests, remove
+from nightcast.store.results import Result
 from nightcast.store.runs import new_folder, switch
 from nightcast.store.shared import FOLDER
-from nightcast.store.snapshot import Snapshot
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 STATE = "state/state.json"
 ISSUED = "state/issued.parquet"
@@ -125,29 +120,21 @@ class Registry:
 
 
 @dataclass(frozen=True)
-class NightResult:
-    """It keeps working after later nights have taken the place of its folder."""
+class NightResult(Result):
+    FILES = (*Result.FILES, ISSUED)
 
-    folder: Path  # the night's own folder, which stays as it is when a later one becomes `live`
     live: Path
     changed: bool  # false if there was nothing new, and this is an earlier night
     state: State = field(init=False, repr=False, compare=False)
     decision: Decision = field(init=False, repr=False, compare=False)
-    _files: Snapshot = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         decision = Decision.read(self.folder / "decision.json")
         if not self.changed:
             decision = decision.model_copy(update={"promoted": False, "reason": IDLE})
-        files = Snapshot(self.folder, ["run.json", ISSUED, "details/forecast.parquet"])
         object.__setattr__(self, "state", State.read(self.folder / STATE))
         object.__setattr__(self, "decision", decision)
-        object.__setattr__(self, "_files", files)
-
-    @cached_property
-    def record(self) -> dict[str, Any]:
-        """run.json"""
-        return self._files.read_json("run.json")
 
     @property
     def summary(self) -> str:
@@ -157,7 +144,3 @@ class NightResult:
         what = f"revision {revision} of the forecast" if revision else "the forecast"
         issued = f"{champion} issued {what}." if self._files.has(ISSUED) else "The forecast is unchanged."
         return f"{issued} {self.decision.reason}"
-
-    @cached_property
-    def forecast(self) -> "pd.DataFrame":
-        return self._files.read_parquet("details/forecast.parquet")

@@ -1,10 +1,11 @@
 """A published run, as Python callers get it."""
 
+import io
 import tempfile
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from nightcast.store.snapshot import Snapshot
 
@@ -13,18 +14,26 @@ if TYPE_CHECKING:
 
 FORECAST_MEASURES = ("mase", "rmse", "mae", "smape", "skill", "coverage_80")
 CLASSIFICATION_MEASURES = ("accuracy", "f1", "log_loss")
+NUMBERS = ("forecast", "lo_80", "hi_80", "lo_95", "hi_95", "mean")
 
 
 @dataclass(frozen=True)
-class RunResult:
-    """It keeps working after later runs have taken the place of its folder."""
+class Result:
+    """What a run and a night both publish. It keeps working after later ones have taken its folder's place."""
 
-    folder: Path  # the run's own, which is kept until several later runs have been published
+    FILES: ClassVar[tuple[str, ...]] = (
+        "*.json",
+        "*.parquet",
+        "details/*.parquet",
+        "drivers.csv",
+        "report.html",
+    )
+
+    folder: Path  # its own, which is kept until several later ones have been published
     _files: Snapshot = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        patterns = ["*.json", "*.parquet", "details/*.parquet", "report.html"]
-        object.__setattr__(self, "_files", Snapshot(self.folder, patterns))
+        object.__setattr__(self, "_files", Snapshot(self.folder, self.FILES))
 
     @cached_property
     def metrics(self) -> dict[str, Any]:
@@ -42,10 +51,6 @@ class RunResult:
     @property
     def verdict(self) -> str:
         return self.metrics["verdict"]
-
-    @property
-    def latest(self) -> Path:
-        return self.folder.parents[1] / "latest"
 
     @property
     def report(self) -> Path:
@@ -66,6 +71,52 @@ class RunResult:
     @cached_property
     def backtest(self) -> "pd.DataFrame":
         return self._files.read_parquet("backtest.parquet")
+
+    @cached_property
+    def leaderboard(self) -> "pd.DataFrame":
+        """A row for each model, best on the test period first."""
+        import pandas as pd
+
+        return pd.DataFrame(leaderboard(self.metrics))
+
+    @cached_property
+    def totals(self) -> "pd.DataFrame":
+        return self._details("totals", "level", "series", "target", "time", *NUMBERS)
+
+    @cached_property
+    def sums(self) -> "pd.DataFrame":
+        return self._details("sums", "level", "series", "target", "start", "end", *NUMBERS)
+
+    @cached_property
+    def parts(self) -> "pd.DataFrame":
+        return self._details("parts", "series", "target", "time")
+
+    @cached_property
+    def suspects(self) -> "pd.DataFrame":
+        columns = ["series", "target", "time", "value", "expected", "reason"]
+        return self._details("suspects", *columns)[columns]
+
+    @cached_property
+    def drivers(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        if not self._files.has("drivers.csv"):
+            return pd.DataFrame(columns=["input", "importance"])
+        return pd.read_csv(io.BytesIO(self._files.read_bytes("drivers.csv")), converters={"input": str})
+
+    def _details(self, name: str, *columns: str) -> "pd.DataFrame":
+        """A table in details/; where there is none, these columns with no rows."""
+        import pandas as pd
+
+        file = f"details/{name}.parquet"
+        return self._files.read_parquet(file) if self._files.has(file) else pd.DataFrame(columns=columns)
+
+
+@dataclass(frozen=True)
+class RunResult(Result):
+    @property
+    def latest(self) -> Path:
+        return self.folder.parents[1] / "latest"
 
 
 def leaderboard(metrics: dict[str, Any]) -> list[dict[str, Any]]:

@@ -28,7 +28,7 @@ class Snapshot:
     def read_json(self, name: str) -> Any:
         return json.loads(self.read_bytes(name))
 
-    def read_parquet(self, name: str) -> "pd.DataFrame":
+    def read_parquet(self, name: str, **options: Any) -> "pd.DataFrame":
         import pandas as pd
 
-        return pd.read_parquet(io.BytesIO(self.read_bytes(name)))
+        return pd.read_parquet(io.BytesIO(self.read_bytes(name)), **options)

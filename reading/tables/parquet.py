@@ -31,7 +31,7 @@ def read_parquet(
     from_pandas = table.schema.pandas_metadata or {}
     table = _with_range_index(table, from_pandas)
     if len(from_pandas.get("column_indexes", ())) > 1:
-        table = table.rename_columns(_join_levels(table.column_names))
+        table = table.rename_columns(join_levels([_split_levels(name) for name in table.column_names]))
 
     names, columns, unusable = [], [], []
     for field, stored in zip(table.schema, table.columns, strict=True):
@@ -76,19 +76,19 @@ def _with_range_index(table: pa.Table, from_pandas: dict[str, Any]) -> pa.Table:
     return table
 
 
-def _join_levels(names: list[str]) -> list[str]:
-    """pandas writes a name of several levels as "('Close', 'MA')". It is "Close", or else "Close MA"."""
+def _split_levels(name: str) -> list[str]:
+    """pandas writes a name of several levels as "('Close', 'MA')"."""
+    try:
+        levels = ast.literal_eval(name)
+    except (ValueError, SyntaxError):
+        return [name]
+    return [str(level) for level in levels] if isinstance(levels, tuple) and levels else [name]
 
-    def split(name: str) -> list[str]:
-        try:
-            levels = ast.literal_eval(name)
-        except (ValueError, SyntaxError):
-            return [name]
-        return [str(level) for level in levels] if isinstance(levels, tuple) and levels else [name]
 
-    split_names = [split(name) for name in names]
-    uses = Counter(levels[0] for levels in split_names)
-    return [levels[0] if uses[levels[0]] == 1 else " ".join(levels).strip() for levels in split_names]
+def join_levels(names: list[list[str]]) -> list[str]:
+    """A name with the levels "Close" and "MA" is "Close" if no other starts so, and else "Close MA"."""
+    uses = Counter(levels[0] for levels in names)
+    return [levels[0] if uses[levels[0]] == 1 else " ".join(levels).strip() for levels in names]
 
 
 def _unwrap(field: pa.Field, column: pa.ChunkedArray) -> list[tuple[str, pa.ChunkedArray]]:
