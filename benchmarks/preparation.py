@@ -54,7 +54,14 @@ def time_steps(path: Path, series: int) -> tuple[dict[str, float], float, float]
     """Each step's seconds, the processor seconds in all, and the peak memory in GB."""
     data = DataSpec(path=str(path), target="load", past="temperature", series="meter" if series > 1 else ())
     study = Study(name="preparation", data=data, horizon=24, lookback=LOOKBACK, models=["lstm"])
-    seconds, cpu = {}, time.process_time()
+    cpu = time.process_time()
+    seconds = prepare(study, path.parent)
+    return seconds, time.process_time() - cpu, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+
+
+def prepare(study: Study, folder: Path) -> dict[str, float]:
+    """Run the steps from hashing the data through windows, and give each one's seconds."""
+    seconds, data = {}, study.data
 
     def timed(name, function, *arguments):
         start = time.perf_counter()
@@ -63,14 +70,14 @@ def time_steps(path: Path, series: int) -> tuple[dict[str, float], float, float]
         return result
 
     def run(step, *arguments):
-        return timed(step.name, step, path.parent / step.name, *arguments)
+        return timed(step.name, step, folder / step.name, *arguments)
 
-    sources = timed("hash", gather_sources, data, path.parent)
+    sources = timed("hash", gather_sources, data, folder)
     panel = run(validate, run(build_index, run(ingest, sources, data), data), data)
     plan = run(split, panel, PlanSettings.of(study)).plan
     history = run(cut, panel, plan.train.first, plan.train.last)
     run(window, run(scale, history, study.scaler), plan.final.problem, LOOKBACK, "auto")
-    return seconds, time.process_time() - cpu, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    return seconds
 
 
 def alone(function, *arguments):
