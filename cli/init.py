@@ -12,6 +12,7 @@ from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 from nightcast.cli.output import say, short_path, show_json, show_notes
 from nightcast.flows.inspect import inspect
 from nightcast.reading.tables.names import own_names
+from nightcast.runtime.blocks import read_secret_block
 from nightcast.runtime.inline import InlineRunner
 from nightcast.schemas.data import FILE_KEYS, DataSpec
 from nightcast.schemas.errors import InputError
@@ -61,7 +62,12 @@ def init_command(study: Study, is_named: bool, folder: Path, as_json: bool) -> t
     if path.exists():
         raise InputError(f"{path} exists already. Edit it, or rename it and run this again.")
     with InlineRunner.temporary() as steps:
-        found = inspect(steps, gather_sources(data, steps.folder / "downloads"), data, study.task)
+        found = inspect(
+            steps,
+            gather_sources(data, steps.folder / "downloads", read_block=read_secret_block),
+            data,
+            study.task,
+        )
         if found.error:
             raise found.error
         layout = found.panel.layout if found.panel else None

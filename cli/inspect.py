@@ -8,6 +8,7 @@ from nightcast.cli.output import say, show_json, show_notes, show_table
 from nightcast.flows.inspect import inspect
 from nightcast.reading.log import BOOKKEEPING
 from nightcast.reports.numbers import number
+from nightcast.runtime.blocks import read_secret_block
 from nightcast.runtime.inline import InlineRunner
 from nightcast.schemas.data import DataSpec
 from nightcast.schemas.errors import InputError
@@ -29,7 +30,7 @@ def inspect_command(
     """`out` is a file for the rows as read, and `panel` one for the rows after merging and resampling."""
     _check_outputs(out, panel, task)
     with InlineRunner.temporary() as steps:
-        sources = gather_sources(data, steps.folder / "downloads")
+        sources = gather_sources(data, steps.folder / "downloads", read_block=read_secret_block)
         for path in (out, panel):
             if path and path.exists() and any(path.samefile(source.path) for source in sources.files):
                 raise InputError(f"{path} is one of the data files. Choose another name.")

@@ -13,6 +13,7 @@ from nightcast.flows import api
 from nightcast.flows.predict import predict_to_file
 from nightcast.runtime.session import study_folder
 from nightcast.schemas.loading import load_study
+from nightcast.schemas.urls import rooted
 
 
 def locate() -> dict[str, str]:
@@ -81,4 +82,4 @@ def _where(project: str, artifacts: str, data_dir: str | None, overrides: list[s
 
 
 def _within(project: str, path: str) -> str:
-    return path if "://" in path else str(Path(project).expanduser() / Path(path).expanduser())
+    return rooted(path, Path(project).expanduser().absolute())

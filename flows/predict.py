@@ -7,6 +7,7 @@ import pandas as pd
 
 from nightcast.flows.run import issue_forecast, read_panel, rows_as_of, screen_rows
 from nightcast.flows.tonight import load_version, read_rows, read_state
+from nightcast.runtime.blocks import read_secret_block
 from nightcast.runtime.inline import InlineRunner
 from nightcast.runtime.runner import StepRunner
 from nightcast.schemas.data import FILE_KEYS
@@ -43,7 +44,7 @@ def predict(study: Study, folder: StudyFolder, data: str | Path | None = None) -
         replaced = study.data.model_copy(update={"path": (path,), "test_path": ()})
         study = study.model_copy(update={"data": replaced, "split": SplitSpec()})
     with InlineRunner.temporary() as steps:
-        sources = gather_sources(study.data, steps.folder / "downloads")
+        sources = gather_sources(study.data, steps.folder / "downloads", read_block=read_secret_block)
         if study.task == "classify":
             return _classify(steps, study, sources, folder)
         return _forecast(steps, study, sources, folder, is_recent=data is not None)

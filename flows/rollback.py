@@ -1,5 +1,6 @@
 """Put an earlier champion back. It forecasts from the rows last accepted, so it needs no data or server."""
 
+from nightcast.flows.delivering import deliver_published
 from nightcast.flows.retrain import publish_night
 from nightcast.flows.run import issue_forecast, screen_rows
 from nightcast.flows.tonight import load_version, read_state
@@ -30,4 +31,5 @@ def roll_back(study: Study, folder: StudyFolder, to: str | None = None) -> Night
         outcome = NightOutcome(last_night.decision.model_copy(update=changes), state.origin, rows, rows, live)
         profile = DataProfile.model_validate(last_night.record["reading"] | {"notes": []})
         publish_night(steps, study, registry, journal, outcome, profile, last_night.record["data"], [])
+        deliver_published(study, registry.live)
         return registry.result(changed=True)

@@ -7,7 +7,10 @@ from typing import Any
 
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
 from prefect.events import emit_event
+from prefect.settings import get_current_settings
 
+from nightcast.runtime.connection import connect_to_prefect, prepare_client
+from nightcast.runtime.session import inside_flow
 from nightcast.schemas.errors import StaleData
 from nightcast.schemas.registry import Decision, Drift, Event
 from nightcast.store.results import leaderboard
@@ -30,6 +33,16 @@ def announce_night(study: str, decision: Decision, drift: Drift, events: list[Ev
     for event in events:
         if event.event in ("promoted", "drift", "fallback", "warning"):
             _emit(study, event.event, event.reason, version=event.version)
+
+
+def announce_undelivered(study: str, reason: str) -> None:
+    """Delivery follows the flow run, if there was one. Only a server of the user's own can act on the event."""
+    if inside_flow():
+        _emit(study, "undelivered", reason)
+    elif get_current_settings().api.url:
+        prepare_client()
+        with connect_to_prefect():
+            _emit(study, "undelivered", reason)
 
 
 @contextmanager

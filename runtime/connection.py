@@ -24,10 +24,15 @@ _server: LocalServer | None = None
 _checked: LocalServer | None = None
 
 
-def prepare_prefect() -> None:
-    """Begin starting what `connect_to_prefect` needs, without waiting. Call it before importing Prefect."""
+def prepare_client() -> None:
+    """Keep Prefect's log off the terminal, and its requests to this machine away from a proxy."""
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     exempt_loopback()
+
+
+def prepare_prefect() -> None:
+    """Begin starting what `connect_to_prefect` needs, without waiting. Call it before importing Prefect."""
+    prepare_client()
     if "prefect" not in sys.modules and not os.environ.get("PREFECT_API_URL"):
         # Prefect's settings take a second to import, in which a server for the usual ones can start.
         _start_private_server(usual_home())

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from nightcast.schemas.base import OneOrMany, Settings
-from nightcast.schemas.urls import PLACEHOLDER, is_database, scheme_of, without_secrets
+from nightcast.schemas.urls import PLACEHOLDER, is_database, is_web, without_secrets
 
 FILE_ENDINGS = (".csv", ".parquet", ".xlsx")
 
@@ -37,7 +37,7 @@ class Destination(Settings):
             return None if is_database(url) else "is not a database's URL, such as sqlite:///plans.db"
         if is_database(url):
             return 'needs a table, as in {url: "sqlite:///plans.db", table: forecast}'
-        if scheme_of(url) in ("http", "https"):
+        if is_web(url):
             return "is a web address. Give a path, or an object store's URL such as s3://plans/forecast.csv"
         if ending_of(url) not in FILE_ENDINGS and not PLACEHOLDER.search(Path(without_secrets(url)).name):
             return "does not say which format to write. End it in .csv, .parquet or .xlsx"

@@ -23,6 +23,14 @@ class TrainingError(NightcastError):
     """One model could not be trained or could not forecast; the others go on."""
 
 
+class DeliveryError(NightcastError):
+    """The forecast is published, and has not reached every destination."""
+
+
+def missing_extra(what: str, extra: str) -> InputError:
+    return InputError(f'{what} needs an extra: install Nightcast with `pip install ".[{extra}]"`.')
+
+
 def cause_of(error: object) -> str:
     """Nightcast's own messages stand alone; any other needs its type to make sense."""
     return str(error) if isinstance(error, NightcastError) else f"{type(error).__name__}: {error}"

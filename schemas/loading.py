@@ -16,7 +16,7 @@ from nightcast.schemas.data import DataSpec
 from nightcast.schemas.errors import InputError
 from nightcast.schemas.models import name_models
 from nightcast.schemas.study import Study
-from nightcast.schemas.urls import without_secrets
+from nightcast.schemas.urls import without_secrets, without_secrets_in
 
 MAX_STUDY_BYTES = 1_000_000
 
@@ -93,7 +93,7 @@ def _parse(text: str | bytes, label: str) -> Any:
     except (YAMLError, ValueError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f", line {mark.line + 1}" if mark else ""
-        problem = getattr(error, "problem", None) or error
+        problem = without_secrets_in(str(getattr(error, "problem", None) or error))
         raise InputError(
             f"{label}{place}: not valid YAML ({problem}). Mend it, and save it as UTF-8."
         ) from None
@@ -101,8 +101,10 @@ def _parse(text: str | bytes, label: str) -> Any:
 
 def parse_override(text: str) -> tuple[str, Any]:
     key, equals, value = text.partition("=")
-    if not equals or not key:
-        raise InputError(f'--set {text}: expected key.path=VALUE, as in "--set horizon=24".')
+    if not equals or not key or "://" in key:
+        raise InputError(
+            f'--set {without_secrets_in(text)}: expected key.path=VALUE, as in "--set horizon=24".'
+        )
     return key.strip(), _parse(value, f"--set {key}")
 
 
@@ -138,7 +140,9 @@ def _check(model: type[M], settings: dict[str, Any], label: str) -> M:
         return model.model_validate(settings)
     except ValidationError as error:
         problems = explain_errors(error, model)
-        raise InputError("\n".join(f"{label}: {problem}" for problem in problems)) from None
+        raise InputError(
+            "\n".join(f"{label}: {without_secrets_in(problem)}" for problem in problems)
+        ) from None
 
 
 def explain_errors(error: ValidationError, section: type[BaseModel], prefix: str = "") -> list[str]:
@@ -180,7 +184,7 @@ def _explain(details: ErrorDetails, known: dict[str, str], prefix: str) -> tuple
     if details["type"] == "missing":
         return key, f'"{key}" is required. Add it{", or pass --target" if key.endswith("target") else ""}.'
     message = details["msg"].removeprefix("Value error, ")
-    if details["type"] != "value_error" and "://" not in (given := reprlib.repr(details["input"])):
-        message += f", not {given}"
+    if details["type"] != "value_error" and "://" not in repr(details["input"]):
+        message += f", not {reprlib.repr(details['input'])}"
     sentence = message if message.endswith("?") else f"{message}."
     return key, f"{key}: {sentence}" if key else sentence

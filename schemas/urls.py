@@ -5,7 +5,7 @@ A URL's credentials and query string may be secret. A placeholder only names a s
 
 import re
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 PLACEHOLDER = re.compile(
     r"\$\{(?P<variable>[A-Za-z_]\w*)\}|\{\{\s*prefect\.blocks\.secret\.(?P<block>[a-z0-9-]+)\s*\}\}"
@@ -25,6 +25,17 @@ def is_database(entry: str) -> bool:
     from fsspec import available_protocols
 
     return scheme_of(entry) not in available_protocols()
+
+
+def is_web(entry: str) -> bool:
+    return scheme_of(entry) in ("http", "https")
+
+
+def sqlite_file(url: str) -> Path | None:
+    database = DATABASE_FILE.fullmatch(url)
+    return (
+        Path(unquote(database["file"].partition("?")[0])) if database and url.startswith("sqlite") else None
+    )
 
 
 def scheme_of(url: str) -> str:

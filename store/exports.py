@@ -1,9 +1,7 @@
 """Tables that people open in a spreadsheet."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Iterable
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TextIO
 
@@ -11,6 +9,7 @@ import pandas as pd
 
 from nightcast.schemas.errors import InputError
 from nightcast.store.files import atomic_write
+from nightcast.store.overwrites import is_read_as
 from nightcast.store.workbooks import write_workbook
 
 # Only details/ has these. A total's origin is that of its series.
@@ -30,6 +29,11 @@ def export(path: Path, table: pd.DataFrame) -> None:
         write(table, draft)
 
 
+def published_table(folder: Path, name: str) -> pd.DataFrame:
+    """The columns of a published NAME.csv, with their types."""
+    return as_exported(pd.read_parquet(folder / "details" / f"{name}.parquet"))
+
+
 def check_export_path(path: Path, inputs: Iterable[str]) -> None:
     """Refuse a path that `export` cannot write, or that is one of `inputs`: files or patterns."""
     # A `Path` has already turned "://" into ":/". The rest is not shown, since it may hold a password.
@@ -38,20 +42,8 @@ def check_export_path(path: Path, inputs: Iterable[str]) -> None:
     if path.is_dir():
         raise InputError(f"--out {path} is a folder. Name a file, such as {path / 'forecast.csv'}.")
     _writer_for(path)
-    if any(_is_matched_by(path, Path(name)) for name in inputs if name):
+    if any(is_read_as(str(path), name) for name in inputs if name):
         raise InputError(f"--out {path} is among the study's own files. Choose another name.")
-
-
-def _is_matched_by(path: Path, pattern: Path) -> bool:
-    if path.exists() and pattern.exists() and path.samefile(pattern):
-        return True
-    name, other = _caseless(path), _caseless(pattern)
-    return name == other or fnmatchcase(name, other)
-
-
-def _caseless(path: Path) -> str:
-    """macOS and Windows ignore case in names, and macOS also how an accent is encoded."""
-    return unicodedata.normalize("NFC", str(path.resolve())).casefold()
 
 
 def _writer_for(path: Path) -> Callable[[pd.DataFrame, Path], None]:

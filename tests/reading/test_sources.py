@@ -13,7 +13,7 @@ from nightcast.cli.main import main
 from nightcast.schemas.data import DataSpec
 from nightcast.schemas.errors import InputError, NightcastError
 from nightcast.schemas.loading import load_study
-from nightcast.store import sources
+from nightcast.store import retries
 from nightcast.store.sources import gather_sources
 from nightcast.tasks.ingest import ingest
 
@@ -38,7 +38,7 @@ def server(monkeypatch):
         def log_message(self, *_):
             pass
 
-    monkeypatch.setattr(sources, "RETRY_SECONDS", (0, 0))
+    monkeypatch.setattr(retries, "RETRY_SECONDS", (0, 0))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as running:
         threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
