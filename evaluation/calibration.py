@@ -21,7 +21,7 @@ INTERVALS = {50: (0.25, 0.75), 80: (0.1, 0.9), 95: (0.025, 0.975)}
 TRUST_IN_OWN, TRUST_IN_GUESS = 8.0, 1.0
 # A lean or a tail needs this many times more errors than a width: one period's bias seldom lasts.
 LEAN_NEEDS, TAIL_NEEDS = 15.0, 10.0
-TRUST_IN_AVERAGE = 50.0
+TRUST_IN_AVERAGE = 16.0
 MEAN_TO_DEVIATION = 1.25
 
 

@@ -13,9 +13,9 @@ def intermittent_average(windows: np.ndarray, season: int, horizon: int) -> np.n
         zeros = is_zero.sum(axis=1) / seen.sum(axis=1)
         pairs = seen[:, season:] & seen[:, :-season]
         changes = (pairs & (is_zero[:, season:] != is_zero[:, :-season])).sum(axis=1) / pairs.sum(axis=1)
-        # Zeros that fall at random would change twice as often as this. Nights and closed Sundays hardly do.
+        # Zeros that fall at random would change four times as often as this. Nights and closed Sundays hardly do.
         is_intermittent = (
-            (zeros >= MANY_ZEROS) & (changes >= zeros * (1 - zeros)) & ~(windows < 0).any(axis=1)
+            (zeros >= MANY_ZEROS) & (changes >= zeros * (1 - zeros) / 2) & ~(windows < 0).any(axis=1)
         )
         half_life = max(SHORTEST_HALF_LIFE, horizon / 2, windows.shape[1] / 6)
         weights = seen * 0.5 ** (np.arange(windows.shape[1])[::-1] / half_life)

@@ -60,12 +60,11 @@ def test_without_future_inputs_a_model_that_needs_none_forecasts_and_says_so(inl
 
 def test_recent_rows_are_enough_to_give_the_same_forecast(inline, daily, tmp_path):
     refs = inline(daily(500), horizon=7, lookback=35, models=["ridge"])
-    calendar = refs["validate"].layout.calendar
     recent = issue(
         tmp_path,
         refs["package"],
         refs["validate"],
-        calendar,
+        refs["validate"].layout,
         refs["screen"],
         IssueSettings(split=SplitSpec(start="2022-03-11")),
     )
@@ -88,4 +87,4 @@ def test_a_series_that_stops_early_and_many_zeros_are_both_told_of(inline, daily
     table = pd.concat([daily().assign(item="usual"), daily(280, 1).assign(item="late"), sold_out])
     refs = inline(table, {"series": "item"}, horizon=7, models=["ridge"])
     assert "The data stopped long ago for series late" in (refs["issue"] / "issued.json").read_text()
-    assert "set metric to rmse" in (refs["split"] / "plan.json").read_text()
+    assert "add up `mean`" in (refs["split"] / "plan.json").read_text()
