@@ -5,8 +5,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from nightcast.evaluation.bundle import Bundle
-from nightcast.flows.run import fit_models, issue_forecast, make_plan, train_and_evaluate
+from nightcast.flows.fitting import fit_models
+from nightcast.flows.run import issue_forecast
 from nightcast.flows.tonight import load_version
+from nightcast.flows.training import make_plan, train_and_evaluate
 from nightcast.models.kinds import authorise, build_model
 from nightcast.nightly.agenda import RetrainTriggers, periods_of, training_settings, what_to_train
 from nightcast.nightly.journal import Journal

@@ -6,15 +6,9 @@ from dataclasses import dataclass
 from nightcast.evaluation.members import MemberForecast
 from nightcast.evaluation.origins import Origins
 from nightcast.evaluation.scores import losses, mean_loss
-from nightcast.flows.run import (
-    fit_models,
-    forecast_each,
-    make_plan,
-    origins_in,
-    read_panel,
-    rows_as_of,
-    screen_rows,
-)
+from nightcast.flows.fitting import fit_models, forecast_each, origins_in
+from nightcast.flows.run import read_panel, rows_as_of, screen_rows
+from nightcast.flows.training import make_plan
 from nightcast.models.search import Search, next_round, start_searches
 from nightcast.runtime.runner import StepRunner
 from nightcast.schemas.errors import InputError

@@ -104,7 +104,9 @@ def fit_totals(groups: Groups, evidence: TotalsEvidence) -> TotalsFit:
             fit = levels[level] = LevelFit(stretch=fit_stretch(origins, forecast[rows], 1))
             fit.sum_widths = fit_sum_widths(origins, calibrated(origins, forecast[rows], fit))
             # What moves all the series at once comes seldom, and a few horizons may well have missed it.
-            fit.stretch = (np.array(fit.stretch) * (1 + 0.5 / len(np.unique(stretch_of(origins))))).round(4).tolist()
+            fit.stretch = (
+                (np.array(fit.stretch) * (1 + 0.5 / len(np.unique(stretch_of(origins))))).round(4).tolist()
+            )
     return TotalsFit(strength=STRENGTHS[chosen], levels=levels)
 
 
