@@ -1,7 +1,7 @@
 """The `run` flow, and the parts of it that other flows use too.
 
 ingest → index → validate → screen → split → cut → special days → scale → window → train → forecast
-→ select → evaluate → package → issue → publish
+→ select → totals → drivers → evaluate → package → issue → publish
 """
 
 import time
