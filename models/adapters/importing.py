@@ -7,6 +7,8 @@ import io
 import operator
 import sys
 import threading
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -52,6 +54,28 @@ def fingerprint_user_code(spec: ModelSpec) -> Fingerprint:
     return found
 
 
+@contextmanager
+def importable(given: Any, names: Iterable[str]) -> Iterator[None]:
+    """For the while, let each MODULE.NAME find the class or function of that name that `given` is made of.
+
+    What a notebook, a script or a function defines reaches a worker by value, and no import there finds it.
+    """
+    describer = _Describer()
+    describer.dump(given)
+    with _importing, ExitStack() as undo:
+        for name in names:
+            if len(found := describer.definitions.get(name, ())) != 1:
+                continue
+            (definition,) = found
+            namespace, key = vars(importlib.import_module(definition.__module__)), definition.__name__
+            if key in namespace:
+                undo.callback(namespace.__setitem__, key, namespace[key])
+            else:
+                undo.callback(namespace.pop, key)
+            namespace[key] = definition
+        yield
+
+
 def _code_of(spec: ModelSpec) -> UserCode:
     if spec.code is None:
         raise InputError(f'"{spec.kind}" is imported only where the study names it.')
@@ -84,11 +108,12 @@ def _import(module: str, folder: Path | None) -> ModuleType:
 
 
 class _Describer(cloudpickle.Pickler):
-    """Pickles an object only to hash it, and notes the modules that the pickle refers to."""
+    """Pickles an object only to hash it, and notes the modules and definitions that the pickle refers to."""
 
     def __init__(self) -> None:
         self.bytes = io.BytesIO()
         self.modules: set[str] = set()
+        self.definitions: dict[str, set[Any]] = {}  # classes and functions, by MODULE.NAME
         super().__init__(self.bytes)
 
     def reducer_override(self, value: Any) -> Any:
@@ -96,6 +121,7 @@ class _Describer(cloudpickle.Pickler):
             self.modules.add(value.__name__)
         elif inspect.isclass(value) or inspect.isfunction(value):
             self.modules.add(value.__module__ or "__main__")
+            self.definitions.setdefault(f"{value.__module__}.{value.__name__}", set()).add(value)
         if inspect.isclass(value) and value.__module__ == "__main__":
             # cloudpickle would give the class a random id. Its methods and plain attributes say what it is.
             members = {name: part for name, part in vars(value).items() if not _is_machinery(name, part)}

@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from nightcast.models.adapters.importing import importable
 from nightcast.models.adapters.wrapper import Wrapper
 from nightcast.models.contract import Forecaster, TrainingSet
 from nightcast.models.effort import BUDGETS
@@ -72,7 +73,8 @@ class ScikitLearn(Wrapper):
         """Only types from scikit-learn, and from the packages that the study's own regressor is made of."""
         import skops.io
 
-        own_types = skops.io.get_untrusted_types(data=skops.io.dumps(self.unfitted()))
+        unfitted = self.unfitted()
+        own_types = skops.io.get_untrusted_types(data=skops.io.dumps(unfitted))
         packages = {"sklearn", *(name.partition(".")[0] for name in own_types)} - {
             "builtins",
             "numpy",
@@ -86,7 +88,8 @@ class ScikitLearn(Wrapper):
             raise InputError(
                 f'The stored model holds a {foreign[0]}, which "{self.kind}" does not use. Train it anew.'
             )
-        return FittedRegressor(self, skops.io.load(folder / FILE, trusted=found))
+        with importable(unfitted, found):
+            return FittedRegressor(self, skops.io.load(folder / FILE, trusted=found))
 
     @property
     def _is_factory(self) -> bool:

@@ -3,6 +3,7 @@
 import os
 import shutil
 import threading
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
@@ -16,6 +17,9 @@ REPOSITORY = "amazon/chronos-2"
 FILE = "model.safetensors"
 SHA256 = "ddcda3c7508bf2528087723e98a20707cc04b7f370ae275a9fd88078ddba4f42"
 _SECONDS_TO_ANSWER = 4
+
+# In a notebook without widgets, importing the hub warns that its progress bar will be plain text.
+warnings.filterwarnings("ignore", "IProgress not found", module="tqdm")
 
 
 class WeightsUnavailable(TrainingError):

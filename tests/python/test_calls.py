@@ -119,6 +119,42 @@ def test_an_edited_module_takes_effect_in_a_worker_that_has_imported_it(stores, 
     assert forecast_of("edited_model:Flat", stores) == 3.25
 
 
+REGRESSOR = """
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+def level(table):
+    return np.full((len(table), 1), {})
+
+class First(RegressorMixin, BaseEstimator):
+    def fit(self, table, moves):
+        self.is_fitted_ = True
+        return self
+
+    def predict(self, table):
+        return table[:, 0]
+
+pipeline = make_pipeline(FunctionTransformer(level), First())
+"""
+
+
+def test_a_regressor_that_a_notebook_defines_and_defines_again_is_stored_and_used(stores):
+    def moves(level):
+        namespace = {"__name__": "__main__"}
+        exec(REGRESSOR.format(level), namespace)
+        settings = SETTINGS | {"models": {"mine": namespace["pipeline"]}, "split": {"validation": 0}}
+        result = nightcast.run(stores, **settings)
+        assert not result.record["failed"]
+        np.testing.assert_allclose(nightcast.predict(stores, **settings)["forecast"], result.forecast["forecast"])
+        return result.forecast["forecast"] - np.repeat(stores.groupby("store")["units"].last().to_numpy(), 7)
+
+    np.testing.assert_allclose(moves(0.0), 0, atol=1e-3)
+    assert (moves(0.5) > 1).all()
+    assert not hasattr(sys.modules["__main__"], "First")
+
+
 @pytest.mark.slow
 def test_the_call_after_ctrl_c_works(stores, tmp_path):
     def interrupt():

@@ -71,6 +71,21 @@ def test_an_unknown_name_is_answered_with_the_nearest(result, arguments, message
     assert message in str(refusal.value)
 
 
+def test_totals_sums_and_drivers_are_tables_and_the_grand_total_is_the_default_plot(stores, tmp_path):
+    stores["+heat"] = np.random.default_rng(1).normal(size=len(stores))
+    settings = {"target": "units", "series": "store", "static": "region", "past": "+heat", "horizon": 7}
+    settings |= {"models": ["ridge"], "totals": ["all", "region"], "sums": ["horizon"], "artifacts": tmp_path}
+    for result in (nightcast.run(stores, **settings), nightcast.retrain(stores, **settings)):
+        for name, members in ((None, stores), ("north", stores.query("region == 'north'"))):
+            lines = lines_of(result.plot(name))
+            np.testing.assert_allclose(lines["Actual"][-30:], members.groupby("day")["units"].sum()[-30:])
+            own = result.totals[result.totals["series"] == (name or "all")]
+            np.testing.assert_array_equal(lines["Forecast"], own["forecast"])
+        week = result.sums.set_index("series")["mean"]["store 7"]
+        assert week == pytest.approx(result.forecast.query("series == 'store 7'")["mean"].sum())
+        assert "+heat" in list(result.drivers["input"]) and len(result.parts)
+
+
 def test_a_name_that_several_levels_share_is_the_series_or_else_needs_its_level():
     shared = [("series", "a/1"), ("series", "7"), ("depot", "7"), ("depot", "north"), ("region", "north")]
     ahead = pd.DataFrame(shared, columns=["level", "series"]).assign(target="units")
