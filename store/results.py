@@ -1,6 +1,5 @@
 """A published run, as Python callers get it."""
 
-import io
 import tempfile
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -21,13 +20,7 @@ NUMBERS = ("forecast", "lo_80", "hi_80", "lo_95", "hi_95", "mean")
 class Result:
     """What a run and a night both publish. It keeps working after later ones have taken its folder's place."""
 
-    FILES: ClassVar[tuple[str, ...]] = (
-        "*.json",
-        "*.parquet",
-        "details/*.parquet",
-        "drivers.csv",
-        "report.html",
-    )
+    FILES: ClassVar[tuple[str, ...]] = ("*.json", "*.parquet", "details/*.parquet", "report.html")
 
     folder: Path  # its own, which is kept until several later ones have been published
     _files: Snapshot = field(init=False, repr=False, compare=False)
@@ -98,11 +91,7 @@ class Result:
 
     @cached_property
     def drivers(self) -> "pd.DataFrame":
-        import pandas as pd
-
-        if not self._files.has("drivers.csv"):
-            return pd.DataFrame(columns=["input", "importance"])
-        return pd.read_csv(io.BytesIO(self._files.read_bytes("drivers.csv")), converters={"input": str})
+        return self._details("drivers_overall", "input", "importance")
 
     def _details(self, name: str, *columns: str) -> "pd.DataFrame":
         """A table in details/; where there is none, these columns with no rows."""

@@ -31,4 +31,5 @@ def drivers(
     )
     export(out / "drivers.csv", overall)
     (out / "details").mkdir()
+    overall.to_parquet(out / "details/drivers_overall.parquet", index=False)
     by_series.to_parquet(out / "details/drivers.parquet", index=False)

@@ -64,7 +64,7 @@ def importable(given: Any, names: Iterable[str]) -> Iterator[None]:
     describer.dump(given)
     with _importing, ExitStack() as undo:
         for name in names:
-            if len(found := describer.definitions.get(name, ())) != 1:
+            if len(found := describer.definitions.get(name, set())) != 1:
                 continue
             (definition,) = found
             namespace, key = vars(importlib.import_module(definition.__module__)), definition.__name__

@@ -147,7 +147,9 @@ def test_a_regressor_that_a_notebook_defines_and_defines_again_is_stored_and_use
         settings = SETTINGS | {"models": {"mine": namespace["pipeline"]}, "split": {"validation": 0}}
         result = nightcast.run(stores, **settings)
         assert not result.record["failed"]
-        np.testing.assert_allclose(nightcast.predict(stores, **settings)["forecast"], result.forecast["forecast"])
+        np.testing.assert_allclose(
+            nightcast.predict(stores, **settings)["forecast"], result.forecast["forecast"]
+        )
         return result.forecast["forecast"] - np.repeat(stores.groupby("store")["units"].last().to_numpy(), 7)
 
     np.testing.assert_allclose(moves(0.0), 0, atol=1e-3)

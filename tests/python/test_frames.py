@@ -173,6 +173,11 @@ def test_only_a_change_of_content_changes_the_snapshot(stores, tmp_path):
     assert snapshot(stores) != first
 
 
+def test_the_issue_time_may_be_a_timestamp(stores):
+    study = nightcast.load_study(stores, as_of=pd.Timestamp("2024-04-01 06:00"), **BY_STORE)
+    assert study.as_of == "2024-04-01T06:00:00"
+
+
 def test_keywords_are_settings_and_outweigh_overrides():
     settings = {"horizon": np.int64(14), "past": pd.Index(["a", "b"]), "future": Path("/plans.csv")}
     study = nightcast.load_study("sales.csv", ["horizon=3", "seed=5"], target="units", **settings)
