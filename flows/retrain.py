@@ -174,7 +174,7 @@ def publish_night(
 
     def commit() -> None:
         with registry.committing() as draft:
-            write_night(draft, journal.state, outcome, champion.problem.season, is_issued)
+            write_night(draft, journal.state, outcome, champion.problem.season, is_issued, study.as_of)
             publish(steps, draft, publication, study)
 
     steps.commit("publish", commit)

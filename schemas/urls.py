@@ -63,6 +63,14 @@ def split_credentials(url: str) -> tuple[str, str]:
     return credentials, rest.removeprefix(f"{credentials}@")
 
 
+def split_options(url: str) -> tuple[str, str]:
+    """What follows the credentials, as the host and path, and the query string."""
+    # In an object's key, these symbols may be part of a name or a pattern.
+    separator = "[?#;]" if is_web(url) else "[?#;](?=[^/?]*=)"
+    address, *options = re.split(separator, split_credentials(url)[1], maxsplit=1)
+    return address, "".join(options)
+
+
 def is_ambiguous(url: str) -> bool:
     """Whether its last "@" could as well be in a query string as at the end of a password."""
     return bool(re.search("[?#;].*=", split_credentials(url)[0]))
@@ -72,7 +80,7 @@ def without_secrets(entry: str) -> str:
     """A URL's scheme, host and path. A file's path comes back as it is."""
     if "://" not in entry:
         return entry
-    address = "..." if is_ambiguous(entry) else re.split("[?#;]", split_credentials(entry)[1])[0]
+    address = "..." if is_ambiguous(entry) else split_options(entry)[0]
     return f"{entry.partition('://')[0]}://{address}"
 
 
@@ -85,14 +93,14 @@ def redacted(entry: str) -> str:
     """An address to write in a file: it keeps its placeholders, and the options that are never secret."""
     if "://" not in entry or is_ambiguous(entry):
         return without_secrets(entry)
-    scheme, _, address = without_secrets(entry).partition("://")
-    credentials, rest = split_credentials(entry)
+    scheme, credentials = entry.partition("://")[0], split_credentials(entry)[0]
+    address, query = split_options(entry)
     is_user_alone = credentials and ":" not in credentials and is_database(entry)
     if is_user_alone or PLACEHOLDER.fullmatch(credentials.split(":", 1)[-1]):
         address = f"{credentials}@{address}"
     options = [
         option
-        for option in rest.partition("?")[2].split("&")
+        for option in query.split("&")
         if HARMLESS_OPTION.fullmatch(option) or PLACEHOLDER.fullmatch(option.split("=", 1)[-1])
     ]
     return f"{scheme}://{address}?{'&'.join(options)}" if options else f"{scheme}://{address}"

@@ -1,7 +1,6 @@
 """Read and write the objects of S3 and other stores, through fsspec."""
 
 import glob
-import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -11,7 +10,7 @@ import fsspec
 
 from nightcast.schemas.errors import InputError, missing_extra
 from nightcast.schemas.limits import check_limit
-from nightcast.schemas.urls import scheme_of, split_credentials
+from nightcast.schemas.urls import scheme_of, split_credentials, split_options
 from nightcast.store.files import atomic_write, digest_value
 from nightcast.store.local_files import HIDDEN, IS_DELTA, NOT_DATA, PARTITION, natural_order
 from nightcast.store.secrets import Address, summary_of
@@ -51,17 +50,16 @@ def put_object(address: Address, file: Path) -> None:
 
 def _open(address: Address) -> tuple[fsspec.AbstractFileSystem, str, str]:
     """The store, the path within it, and a digest that tells the store from others."""
-    # A "?" with no option after it is part of a pattern.
-    url, *query = re.split(r"\?(?=\w+=)", address.url, maxsplit=1)
+    scheme, credentials = scheme_of(address.url), split_credentials(address.url)[0]
+    place, query = split_options(address.url)
     options: dict[str, Any] = {
-        name: SWITCHES.get(value.lower(), value)
-        for name, value in parse_qsl("".join(query).replace("+", "%2B"))
+        name: SWITCHES.get(value.lower(), value) for name, value in parse_qsl(query.replace("+", "%2B"))
     }
-    scheme, (credentials, rest) = scheme_of(url), split_credentials(url)
     is_s3 = scheme in ("s3", "s3a")
+    url = f"{scheme}://{credentials}@{place}" if credentials and not is_s3 else f"{scheme}://{place}"
     if is_s3 and credentials:
         key, _, secret = credentials.partition(":")
-        url, options = f"{scheme}://{rest}", options | {"key": unquote(key), "secret": unquote(secret)}
+        options |= {"key": unquote(key), "secret": unquote(secret)}
     try:
         # A store that fsspec has kept would list the objects of an earlier run.
         store, path = fsspec.url_to_fs(url, skip_instance_cache=True, **options)
@@ -69,7 +67,7 @@ def _open(address: Address) -> tuple[fsspec.AbstractFileSystem, str, str]:
         if is_s3:
             raise missing_extra(address.shown, "s3") from None
         raise InputError(f"{address.shown}: {summary_of(error)}") from None
-    return store, path, digest_value([scheme, rest.partition("/")[0], options])[:16]
+    return store, path, digest_value([scheme, credentials, place.partition("/")[0], options])[:16]
 
 
 def _list(store: fsspec.AbstractFileSystem, pattern: str, shown: str) -> dict[str, int]:

@@ -35,7 +35,7 @@ def deliver(
     with suppress(OSError, ValueError):  # without it, everything is checked or sent again
         delivered = dict(read_json(root / DELIVERED))
     if published.name == "latest" and any(destination.table for destination in study.deliver):
-        _record_run(published, root / RUNS)
+        _record_run(published, root / RUNS, study.as_of)
 
     for destination in study.deliver:
         try:
@@ -62,7 +62,7 @@ def _records_in(folder: Path) -> list[Path]:
     return sorted(folder.glob("[0-9]*.parquet"))
 
 
-def _record_run(latest: Path, folder: Path) -> None:
+def _record_run(latest: Path, folder: Path, as_of: str | None) -> None:
     """Only the last few runs are kept, and a table may be out of reach for longer."""
     earlier, digest = _records_in(folder), digest_file(latest / "forecast.csv")[:16]
     if earlier and earlier[-1].stem.endswith(digest):
@@ -70,6 +70,7 @@ def _record_run(latest: Path, folder: Path) -> None:
     from nightcast.store.exports import published_table
 
     stamps = {"version": "run", "revision": 0, "issued": read_json(latest / "run.json")["created"]}
+    stamps |= {"as_of": as_of} if as_of else {}
     number = int(earlier[-1].stem.partition("-")[0]) + 1 if earlier else 1
     with atomic_write(folder / f"{number:06d}-{digest}.parquet", durable=True) as draft:
         published_table(latest, "forecast").assign(**stamps).to_parquet(draft, compression="zstd")

@@ -33,12 +33,15 @@ class NightOutcome:
         return not live.equals(own.reindex(columns=live.columns))
 
 
-def write_night(folder: Path, state: State, outcome: NightOutcome, season: int, is_issued: bool) -> None:
+def write_night(
+    folder: Path, state: State, outcome: NightOutcome, season: int, is_issued: bool, as_of: str | None
+) -> None:
     (folder / "state").mkdir()
     (folder / "details").mkdir()
     table = outcome.live.table
     if is_issued:
         stamps = {"version": state.champion, "revision": state.revision, "issued": timestamp()}
+        stamps |= {"as_of": as_of} if as_of else {}
         table.assign(**stamps, format=FORMAT).to_parquet(folder / ISSUED, compression="zstd")
 
     ledger = enter(
