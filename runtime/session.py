@@ -1,6 +1,7 @@
 """What the studies of one command share: the artifacts folder, the worker processes and Prefect."""
 
 import functools
+import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -62,6 +63,8 @@ class Session:
 
     @contextmanager
     def open(self) -> Iterator["Session"]:
+        # Importing polars has the system resume a wait after Ctrl-C, which would then go unheard until a step ends.
+        signal.siginterrupt(signal.SIGINT, True)
         with self.cache.in_use():
             try:
                 yield self

@@ -82,7 +82,7 @@ class Result:
 
     @cached_property
     def parts(self) -> "pd.DataFrame":
-        return self._details("parts", "series", "target", "time")
+        return self._details("parts", "level", "series", "target", "time")
 
     @cached_property
     def suspects(self) -> "pd.DataFrame":

@@ -11,6 +11,7 @@ from contextlib import suppress
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import psutil
 import pytest
 from prefect import flow, task
@@ -158,11 +159,13 @@ def test_a_regressor_that_a_notebook_defines_and_defines_again_is_stored_and_use
 
 
 @pytest.mark.slow
-def test_the_call_after_ctrl_c_works(stores, tmp_path):
+def test_ctrl_c_stops_a_call_at_once_even_beside_polars_and_the_next_works(stores, tmp_path):
+    stores = pl.from_pandas(stores)
+
     def interrupt():
         while not (tmp_path / "started").exists():
             time.sleep(0.05)
-        time.sleep(1)  # Python loses a signal that comes just as a thread begins to wait
+        time.sleep(1)  # until the run only waits for the model
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
     forecast_of(flat_class(1), stores)
