@@ -22,11 +22,14 @@ SCORES = ["mae", "wape", "mase", "coverage_80"]
 
 
 def list_subjects(run: Published, panel: pd.DataFrame) -> pd.MultiIndex:
-    """Totals and then series, each by the size of its forecast. Those with no forecast come last."""
+    """Totals and then series, by target and then by the size of the forecast. Those with none come last."""
     sizes = run.ahead["forecast"].abs().groupby([run.ahead[key] for key in SUBJECT], sort=False).mean()
     listed = sizes.rename("size").reset_index()
-    listed = listed.assign(is_series=listed["level"] == SERIES, place=pd.factorize(listed["level"])[0])
-    parts = [listed.sort_values(["is_series", "place", "size"], ascending=[True, True, False])[SUBJECT]]
+    levels = pd.factorize(listed["level"])[0]
+    targets = pd.Index(run.targets).get_indexer(listed["target"])
+    # The last key decides first.
+    order = np.lexsort([-listed["size"], targets, levels, listed["level"] == SERIES])
+    parts = [listed.iloc[order][SUBJECT]]
     for target in run.targets:
         names = panel["series"][panel[column("target", target)].notna()].unique()
         parts.append(pd.DataFrame({"level": SERIES, "series": list(names), "target": target}, dtype=str))

@@ -52,7 +52,7 @@ class Chart {
           ...AXIS,
           grid: { stroke: "#e4e7eb", width: 1 },
           values: (_, values) => ticks(values),
-          size: (_, labels) => 16 + 7 * Math.max(0, ...(labels ?? []).map((label) => label.length)),
+          size: (_, labels) => 16 + 7 * Math.max(4, ...(labels ?? []).map((label) => label.length)),
         },
       ],
       series: [{}, ...edges.map(() => ({ width: 0, points: { show: false } })), ...lines],
