@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from nightcast.runtime.connection import connect_to_prefect, prepare_prefect
-from nightcast.schemas.errors import InputError
+from nightcast.schemas.errors import InputError, missing_extra
 from nightcast.schemas.study import Study
 from nightcast.store.cache import Cache
 from nightcast.store.runs import StudyFolder
@@ -211,7 +211,5 @@ def _task_runner(study: Study) -> "TaskRunner[Any]":
     try:
         from prefect_dask import DaskTaskRunner
     except ImportError:
-        raise InputError(
-            'The "dask" setting needs an extra: install Nightcast with `pip install ".[dask]"`.'
-        ) from None
+        raise missing_extra('The "dask" setting', "dask") from None
     return DaskTaskRunner(address=study.dask)

@@ -37,10 +37,11 @@ def deliver(
     if published.name == "latest" and any(destination.table for destination in study.deliver):
         _record_run(published, root / RUNS, study.as_of)
 
-    for destination in study.deliver:
+    for position, destination in enumerate(study.deliver):
         try:
             address = resolve(destination.url, read_block)
-            key = digest_value([redacted(address.url), destination.table])
+            # With its position, since two addresses may differ only in what is redacted.
+            key = digest_value([position, redacted(address.url), destination.table])
             owed = _digest_owed(destination, published)
             if again or delivered.get(key) != owed or _is_gone(address):
                 _check(destination, address, study, read_block)
@@ -94,14 +95,9 @@ def _is_gone(address: Address) -> bool:
 def _check(destination: Destination, address: Address, study: Study, read_block: BlockReader | None) -> None:
     if problem := destination.problem_with(address.url):
         raise InputError(f"It {problem}.")
-    if destination.table:
-        return
-    for entry in (entry for key in FILE_KEYS for entry in getattr(study.data, key)):
-        source = entry
-        with suppress(NightcastError):  # a rollback needs none of the data's secrets
-            source = resolve(entry, read_block).url
-        if is_read_as(address.url, source):
-            raise InputError("It is among the study's own files. Choose another name or folder.")
+    entries = [entry for key in FILE_KEYS for entry in getattr(study.data, key)]
+    if not destination.table and any(is_read_as(address.url, entry, read_block) for entry in entries):
+        raise InputError("It is among the study's own files. Choose another name or folder.")
 
 
 def _send(address: Address, destination: Destination, published: Path, study: str) -> None:

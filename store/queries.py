@@ -13,10 +13,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from nightcast.schemas.errors import InputError, NightcastError, missing_extra
+from nightcast.schemas.errors import InputError, NightcastError
 from nightcast.schemas.limits import check_limit
 from nightcast.schemas.urls import scheme_of, sqlite_file
-from nightcast.store.databases import POSTGRESQL, connect, may_pass, standard_url
+from nightcast.store import postgresql
+from nightcast.store.databases import POSTGRESQL, connect, may_pass
 from nightcast.store.files import atomic_write
 from nightcast.store.secrets import Address, summary_of
 
@@ -26,7 +27,7 @@ YEAR_FIRST = re.compile(r"\d{4}-\d\d")
 
 def read_query(address: Address, query: str) -> pa.Table:
     """Columns of numbers, truth values, times and text."""
-    read = _from_postgresql if scheme_of(address.url) in POSTGRESQL else _from_any_database
+    read = postgresql.read_batches if scheme_of(address.url) in POSTGRESQL else _from_any_database
     batches, rows, size = [], 0, 0
     what = f"The query's result from {address.shown}"
     try:
@@ -41,7 +42,7 @@ def read_query(address: Address, query: str) -> pa.Table:
     except Exception as error:
         if may_pass(error):
             raise
-        raise InputError(f"{address.shown}: {summary_of(error)} Check the URL and the query.") from None
+        raise InputError(f"{address.shown}: {summary_of(error)} Check the address and the query.") from None
     names = batches[0].schema.names
     columns = [_stack([batch.column(number) for batch in batches]) for number in range(len(names))]
     return pa.Table.from_arrays(columns, names)
@@ -76,35 +77,6 @@ def has_times(rows: pa.Table) -> bool:
         or (len(column) and YEAR_FIRST.match(str(column[0].as_py())))
         for column in rows.columns
     )
-
-
-def _from_postgresql(address: Address, query: str) -> Generator[pa.RecordBatch]:
-    """ADBC reads straight into columns, which is several times as fast as making a Python object of each value."""
-    try:
-        from adbc_driver_postgresql import dbapi
-    except ImportError:
-        raise missing_extra(address.shown, "postgres") from None
-
-    # On lines of its own, as it may end in a comment.
-    subquery = "(\n{}\n) as result".format(re.sub(r";(\s|--.*)*\Z", "", query))
-    with dbapi.connect(standard_url(address)) as connection, connection.cursor() as cursor:
-        cursor.execute("set transaction read only")
-        schema = cursor.adbc_execute_schema(f"select * from {subquery}")
-        aliases = [f"c{number}" for number in range(len(schema))]
-        chosen = [alias + _cast_for(field) for alias, field in zip(aliases, schema, strict=True)]
-        cursor.execute(f"select {', '.join(chosen)} from {subquery} ({', '.join(aliases)})")
-        reader = cursor.fetch_record_batch()
-        yield pa.RecordBatch.from_pylist([], reader.schema).rename_columns(schema.names)
-        for batch in reader:
-            yield batch.rename_columns(schema.names)
-
-
-def _cast_for(field: pa.Field) -> str:
-    """The server itself turns decimals into floats, and spells out the types that only it knows."""
-    type_name = (field.metadata or {}).get(b"ADBC:postgresql:typname")
-    if type_name == b"numeric":
-        return "::float8"
-    return "" if _is_plain(field.type) else "::text"
 
 
 def _from_any_database(address: Address, query: str) -> Generator[pa.RecordBatch]:

@@ -86,9 +86,9 @@ def summary_of(error: BaseException) -> str:
 
 def _look_up(placeholder: re.Match[str], read_block: BlockReader | None) -> str:
     if name := placeholder["variable"]:
-        if name not in os.environ:
+        if not os.environ.get(name):
             raise InputError(
-                f"The study uses {placeholder[0]}, and the environment has no variable {name}. Set it where "
+                f"The study uses {placeholder[0]}, and the variable {name} is empty or not set. Set it where "
                 "Nightcast runs: for a deployment, that is the worker's environment."
             )
         return os.environ[name]

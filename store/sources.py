@@ -89,9 +89,8 @@ def gather_sources(
 
 def _find(address: Address, data: DataSpec, key: str, number: int, downloads: Path) -> list[_File]:
     """Each file that an entry stands for, fetched if it is not on this machine."""
-    query = data.query_for(key, number)
     if is_database(address.url):
-        return [_ask(address, query, data, key, downloads)]
+        return [_ask(address, data, key, number, downloads)]
     if "://" not in address.url:
         with address.scrubbing():
             return [_File(name_of_file(path), path) for path in find_files(address.url, key)]
@@ -104,10 +103,10 @@ def _find(address: Address, data: DataSpec, key: str, number: int, downloads: Pa
     return [_File(name_of_file(path), path) for path in with_retries(address, fetch_objects, downloads)]
 
 
-def _ask(address: Address, query: str | None, data: DataSpec, key: str, downloads: Path) -> _File:
+def _ask(address: Address, data: DataSpec, key: str, number: int, downloads: Path) -> _File:
     from nightcast.store.queries import digest_rows, has_times, read_query, write_snapshot
 
-    if not query:
+    if not (query := data.query_for(key, number)):
         cure = "Write it as {path: URL, query: SQL}" if key in ("future", "join") else "Add data.query"
         raise InputError(
             f"data.{key}: {address.shown} is taken for a database, and has no query. {cure}, "
@@ -117,7 +116,7 @@ def _ask(address: Address, query: str | None, data: DataSpec, key: str, download
     if not len(rows) and key != "future":
         raise InputError(f"data.{key}: the query gave no rows from {address.shown}. Check its conditions.")
     is_unordered = not data.depends_on_row_order and (data.time or has_times(rows))
-    name = f"query of {_name_of_url(address)}" if key == "path" else f"{key} query of {_name_of_url(address)}"
+    name = f"data.{key} query {number + 1}" if len(getattr(data, key)) > 1 else f"data.{key} query"
     return _File(name, write_snapshot(rows, downloads), digest_rows(rows) if is_unordered else None)
 
 

@@ -24,7 +24,7 @@ def eventually(look, seconds=240):
     deadline = time.monotonic() + seconds
     while not (found := look()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.1)
+        time.sleep(0.25)
     return found
 
 

@@ -127,6 +127,9 @@ def test_a_deployment_puts_tomorrow_in_a_table_each_night_across_a_clock_change(
     }
     (tmp_path / "demand.yaml").write_text(json.dumps(settings))
     save_block = f"from prefect.blocks.system import Secret; Secret(value={PASSWORD!r}).save('db-password')"
+    block_as_data = [sys.executable, "-m", "nightcast", "inspect", settings["deliver"][0]["url"]]
+    refusal = subprocess.run(block_as_data, cwd=tmp_path, env=env, capture_output=True, text=True)
+    assert refusal.returncode == 2 and 'no Secret block "db-password"' in refusal.stderr
     subprocess.run([sys.executable, "-c", save_block], env=env, check=True)
     deployment = api.get("/deployments/name/nightcast-retrain/demand-nightly").json()["id"]
 

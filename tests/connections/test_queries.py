@@ -111,12 +111,12 @@ def test_a_relative_database_is_beside_the_study_file(tmp_path, daily, monkeypat
     ("settings", "message"),
     [
         ({"query": None}, "has no query. Add data.query"),
-        ({"query": "select * from sale"}, "no such table: sale. Check the URL and the query"),
+        ({"query": "select * from sale"}, "no such table: sale. Check the address and the query"),
         ({"query": "select * from sales where 0"}, "the query gave no rows"),
         ({"query": "drop table sales"}, "readonly"),
         ({"path": "sqlite://sales.db"}, "names no file"),
         ({"path": "postgress://db/sales"}, 'nothing installed knows "postgress://"'),
-        ({"path": "${NOT_SET}"}, "the environment has no variable NOT_SET"),
+        ({"path": "${NOT_SET}"}, "the variable NOT_SET is empty or not set"),
         ({"future": "sqlite:///sales.db"}, r"data.future: .* Write it as \{path: URL, query: SQL\}"),
     ],
 )
@@ -182,6 +182,20 @@ class TestPostgreSQL:
         assert list(panel["target:load"]) == pytest.approx([1.234, 2.234, 3.234, 4.234, 5.234, 6.234])
         assert list(panel["past:price"].fillna(-1)) == pytest.approx([0, 0.1, -1, 0.3, 0.4, 0.5])
         assert set(panel["series"]) == {f"{meter}/day"}
+
+    def test_money_intervals_and_endless_dates_mean_what_they_say(self, postgresql, gather):
+        postgresql.execute("create domain price as money")
+        values = (
+            "12.34::money, 5.6::price as p, 0.1::real, interval '90 min', 'infinity'::date, 2 ^ 53 as big"
+        )
+        rows = rows_of(gather(path=postgresql.url(), query=f"select {values}; /* the end */"))
+        assert rows.fillna("none").iloc[0].tolist() == [12.34, 5.6, 0.1, 5400, "none", 2**53]
+
+    def test_a_query_runs_once(self, postgresql, gather):
+        postgresql.execute("""create function logged() returns int language plpgsql
+            as 'begin raise log ''it ran %'', 6 * 7; return 1; end'""")
+        gather(path=postgresql.url(), query="with once as materialized (select logged()) select * from once")
+        assert (postgresql.folder / "log").read_text().count("it ran 42") == 1
 
     def test_the_same_rows_in_another_order_are_nothing_new(self, postgresql, gather):
         postgresql.execute(

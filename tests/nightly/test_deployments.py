@@ -4,11 +4,9 @@ import json
 import re
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import threading
-import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
@@ -20,21 +18,9 @@ from nightcast.cli.main import main
 from nightcast.cli.project import write_project
 from nightcast.schemas.loading import read_settings
 from nightcast.store.locks import lock
+from nightcast.tests.connections.servers import eventually, free_port
 
 ROOT = Path(__file__).parents[2]
-
-
-def eventually(look, seconds=240):
-    deadline = time.monotonic() + seconds
-    while not (found := look()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.5)
-    return found
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def set_up_notifications(feed, env):
