@@ -85,7 +85,8 @@ def _forecast(
     rows: Rows
     panel: Panel
     if state and not is_recent:
-        rows = panel = checked = read_rows(steps, study, sources, registry, state)[1]
+        checked = read_rows(steps, study, sources, registry, state)[1]
+        rows = panel = rows_as_of(steps, checked, study)  # the accepted history may be later too
         notes = [
             Note(kind="warning", text=str(text))
             for text in (*checked.review.problems, *checked.review.troubles)

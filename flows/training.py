@@ -1,6 +1,6 @@
 """From a panel to a backtested, packaged model: split → cut → fit → forecast → select → evaluate → package."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from nightcast.evaluation.deadlines import deadline_of
@@ -65,10 +65,10 @@ def train_and_evaluate(
     training = _Training(steps, panel, screened, plan, study)
     training.backtest()
     # Select before the test period, for the verdict; and on all the evidence, for the forecast.
-    claim = training.select("validation", plan.tested, ["validation"] if plan.validation else [])
-    choice = training.select("", plan.final, list(training.forecasts))
+    claim = steps.submit(select.named("validation"), *training.evidence(plan.tested, before_test=True))
+    choice = steps.run(select, *training.evidence(plan.final, before_test=False))
     # Fit the selected models to all rows, while every model is scored.
-    members = training.refit(training.tested_fits, "test", "final", choice.selection.members)
+    members = training.fit_to_all_rows(choice.selection.members)
     totals = training.backtest_totals(claim)
     evaluation = training.evaluate(claim, choice, totals, training.measure_drivers(claim))
     return Trained(evaluation, training.package(choice, members, totals), training.history["test"])
@@ -86,6 +86,7 @@ class _Training:
         self.origins = {name: origins_in(steps, self.history[name], plan, name) for name in plan.periods}
         self.first_fits: Fits = {}
         self.tested_fits: Fits = {}
+        self.final_fits: dict[str, FittedModel] = {}
         self.forecasts: ForecastsByPeriod = {}
 
     def backtest(self) -> None:
@@ -104,9 +105,11 @@ class _Training:
         pending["test"] = forecast_each(
             steps, plan.tested.models, fits, history["test"], self.origins, "test", "train"
         )
+        self.tested_fits = fits
+        if plan.ensemble and self.study.models is None:
+            self.fit_to_all_rows(plan.final.models)  # nearly all will be needed, and a worker may be idle
         steps.preload("nightcast.reports.page")
         made = {period: steps.collect_successful(own) for period, own in pending.items()}
-        self.tested_fits = fits
         self.forecasts = {
             period: {name: each for name, each in own.items() if name not in steps.failures}
             for period, own in made.items()
@@ -121,12 +124,18 @@ class _Training:
             self.steps, self.history[upto], specs, stage.problem, self.study.scaler, label, fits
         )
 
-    def select(self, label: str, stage: Stage, periods: list[PeriodName]) -> Selected:
-        origins, forecasts = (
-            {name: self.origins[name] for name in periods},
-            {name: self.forecasts[name] for name in periods},
-        )
-        return self.steps.run(select.named(label), self._field(stage), origins, forecasts)
+    def fit_to_all_rows(self, names: Collection[str]) -> Fits:
+        if waiting := [name for name in names if name not in self.final_fits]:
+            self.final_fits |= self.refit(self.tested_fits, "test", "final", waiting)
+        return {name: self.final_fits[name] for name in names}
+
+    def evidence(
+        self, stage: Stage, before_test: bool
+    ) -> tuple[Field, dict[PeriodName, OriginSet], ForecastsByPeriod]:
+        forecasts = {
+            period: own for period, own in self.forecasts.items() if period != "test" or not before_test
+        }
+        return self._field(stage), {period: self.origins[period] for period in forecasts}, forecasts
 
     def backtest_totals(self, claim: Selected) -> Findings | None:
         if not (self.study.totals or self.study.sums):

@@ -15,7 +15,7 @@ from nightcast.schemas.panel import column, columns
 from nightcast.schemas.plan import Problem
 from nightcast.schemas.study import ALL
 
-# A total is unknown at a step where more than this share of its series have no value.
+# A total is unknown at a step where this share more of its series than usual have no value.
 MOST_MISSING = 0.1
 MOST_INPUTS, MOST_CELLS = 4, 50_000_000
 BLANK = "(blank)"
@@ -109,7 +109,8 @@ class Groups:
                     -1, len(steps)
                 )
             live = matrix @ is_live
-            is_known = (live > 0) & (matrix @ is_missing <= MOST_MISSING * live)
+            missing = pd.DataFrame(matrix @ is_missing).div(live)
+            is_known = missing.le(missing.median(axis=1) + MOST_MISSING, axis=0).to_numpy()
             totals[label] = np.where(is_known, matrix @ np.where(is_live, values, 0.0), np.nan)
         has_begun = np.maximum.accumulate(np.isfinite(list(totals.values())).any(axis=0), axis=1)
         numeric = [label for label in columns(frame.columns, "known") if frame[label].dtype != "category"]

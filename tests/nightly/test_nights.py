@@ -172,7 +172,7 @@ def test_a_split_rescales_the_champion_and_its_old_forecasts(live_feed):
     result = live_feed.write().retrain()
     np.testing.assert_allclose(result.forecast["forecast"], before / 10, rtol=1e-4)
     np.testing.assert_allclose(live_feed.predict()["forecast"], before / 10, rtol=1e-4)
-    assert live_feed.registry.version(result.decision.challenger).training == "full"
+    assert live_feed.registry.version("v0002").training == "full"
 
     live_feed.rows["load"] *= 0.995
     track = pd.read_parquet(live_feed.next_night().folder / "details/track.parquet").dropna(subset="actual")
