@@ -25,8 +25,10 @@ from nightcast.tasks.evaluate import evaluate
 from nightcast.tasks.outputs import (
     Evaluation,
     Findings,
+    FittedModel,
     Forecasts,
     History,
+    OriginSet,
     PackagedModel,
     Panel,
     Screened,

@@ -21,6 +21,8 @@ def rescaled(old: pd.DataFrame, new: pd.DataFrame) -> pd.Series:
     ratios = (new / old).where(old != 0)
     factor = ratios.median()
     agrees = ((ratios / factor - 1).abs() < ROUNDING).sum() >= AGREEING * ratios.count()
+    # Revisions that scatter have a median too, which is no factor.
+    agrees &= (factor - 1).abs() > 3 * (ratios - factor).abs().median()
     return factor[agrees & (ratios.count() >= _enough(old)) & (factor > 0) & ((factor - 1).abs() > 1e-5)]
 
 

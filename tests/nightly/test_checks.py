@@ -86,6 +86,7 @@ def test_a_cut_last_line_is_refused_but_a_file_that_never_ends_its_line_passes()
         changed("step == 200", lambda y: y / 10, steps=201),
         changed("step == 200", lambda t: 0.2, "known:t", steps=201),
         changed("step >= 200", lambda y: y * 0),
+        changed("step >= 0", lambda y: y + np.random.default_rng(1).normal(0, 2, len(y))),
     ],
     ids=[
         "new rows",
@@ -98,6 +99,7 @@ def test_a_cut_last_line_is_refused_but_a_file_that_never_ends_its_line_passes()
         "a tenth",
         "cold",
         "closed",
+        "small revisions",
     ],
 )
 def test_ordinary_changes_pass_as_they_are(frame):
