@@ -38,4 +38,4 @@ def test_dask_gives_the_local_results(feed):
     assert {step["status"] for step in first.record["steps"] if step["name"].startswith("train")} == {
         "cached"
     }
-    assert second.decision.challenger == "v0002"
+    assert second.decision.champion == "v0002"

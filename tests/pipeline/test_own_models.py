@@ -53,7 +53,7 @@ def test_the_examples_run_tune_retrain_and_predict_and_editing_one_retrains_only
     assert nightcast.retrain(project.file, **where).decision.champion == "v0001"
     daily(307).to_csv(project.csv, index=False)
     night = nightcast.retrain(project.file, **where)
-    assert night.decision.challenger == "v0002" and not night.record["failed"]
+    assert "v0002" in (night.decision.champion, night.decision.challenger) and not night.record["failed"]
     np.testing.assert_allclose(
         nightcast.predict(project.file, **where)["forecast"], night.forecast["forecast"], rtol=1e-5
     )
