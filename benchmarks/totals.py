@@ -1,6 +1,7 @@
 """Backtest totals, sums and quantiles on league cases, with default settings.
 
 python benchmarks/totals.py LEAGUE [CASE ...]
+python benchmarks/totals.py --cost
 """
 
 import argparse
@@ -8,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import pandas as pd
+from commands import INPUTS, Project
 from replay import Unattended
 
 import nightcast
@@ -68,11 +70,25 @@ def play(league: Path, case: str, folder: Path) -> None:
         print(f"  {name}: the 80% interval held {held.mean():.1%}, and {under.mean():.1%} lay under q90")
 
 
+def time_cost(folder: Path) -> None:
+    """A cold run of 5,000 series without and with the settings, in turn."""
+    project = Project(folder, INPUTS["series-5k"])
+    project.write_study()
+    asked = ["--set=totals=all", "--set=sums=horizon", "--set=quantiles=[0.1, 0.9]"]
+    for number, options in enumerate([[], asked] * 2):
+        seconds = project.command("run", f"--artifacts=artifacts{number}", *options).seconds
+        print(f"{'with' if options else 'without'} totals, sums and quantiles: {seconds:.1f} s")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("league", type=Path)
+    parser.add_argument("league", type=Path, nargs="?")
     parser.add_argument("cases", nargs="*", default=list(CASES))
+    parser.add_argument("--cost", action="store_true", help="time what the settings add to a run")
     options = parser.parse_args()
+    if options.cost:
+        with tempfile.TemporaryDirectory() as folder:
+            return time_cost(Path(folder))
     for case in options.cases:
         with tempfile.TemporaryDirectory() as folder:
             play(options.league, case, Path(folder))

@@ -87,16 +87,15 @@ def train_successor(
             told = f"{name} was trained ({refit}), as {why}"
             is_same_choice = (version.model, version.inputs) == (incumbent.model, incumbent.inputs)
             if is_same_choice and not triggers.new_settings and agrees(live.table, forecast.table):
-                journal.replace_champion(
-                    name, told := f"{told}, and goes live: it agrees with {incumbent.name}."
-                )
+                told += f", and goes live: it agrees with {incumbent.name}."
+                journal.replace_champion(name, told)
                 live = forecast
             elif on_trial and refit != "full":
-                journal.record(
-                    "rejected", told := f"{told}, but differs too much from {incumbent.name}.", name
-                )
+                told += f", but differs too much from {incumbent.name}."
+                journal.record("rejected", told, name)
             else:
-                journal.start_trial(name, told := f"{told}, and starts in the shadow.")
+                told += ", and starts in the shadow."
+                journal.start_trial(name, told)
                 shadow = forecast
     if journal.state.challenger and not shadow:
         with _going_on(lambda cause: journal.fail_trial(f"The challenger failed: {cause}.")):

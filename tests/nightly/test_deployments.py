@@ -69,6 +69,19 @@ def test_init_writes_deployments_and_leaves_a_foreign_prefect_yaml_alone(feed, m
     assert Path("prefect.yaml").read_text() == "name: mine\n"
 
 
+@pytest.mark.parametrize(
+    ("zone", "cron", "scheduled_in"),
+    [("Europe/Berlin", "30 9 * * *", "Europe/Berlin"), ("+10:00", "30 23 * * *", "UTC")],
+)
+def test_init_schedules_the_issue_time_in_the_datas_zone(tmp_path, monkeypatch, zone, cron, scheduled_in):
+    monkeypatch.chdir(tmp_path)
+    hours = pd.date_range("2024-01-01", periods=500, freq="h", tz=zone)
+    pd.DataFrame({"time": hours, "load": hours.hour + hours.day}).to_parquet("load.parquet")
+    assert main(["init", "load.parquet", "--target", "load", "--set", "issue_time='09:30'"]) == 0
+    (schedule,) = read_settings(Path("prefect.yaml"))["deployments"][0]["schedules"]
+    assert (schedule["cron"], schedule["timezone"]) == (cron, scheduled_in)
+
+
 @pytest.mark.slow
 def test_deployments_run_cache_fire_on_schedule_and_notify(feed, webhook, tmp_path):
     port = free_port()

@@ -107,6 +107,14 @@ def test_months_years_and_zoned_hours_in_an_unnamed_index_are_the_time(read, ind
     assert list(map(str, panel["time"])) == list(map(str, times))
 
 
+@pytest.mark.parametrize("in_utc", [0, 10])
+def test_zoned_times_held_as_objects_keep_their_instants(read, in_utc):
+    hours = pd.date_range("2024-10-26 12:00", periods=30, freq="h", tz="Europe/Berlin")
+    times = [*hours[:in_utc].tz_convert("UTC").to_pydatetime(), *hours[in_utc:].to_pydatetime()]
+    frame = pd.DataFrame({"time": pd.Series(times, dtype=object), "load": np.arange(30) ** 2})
+    assert list(read(frame, target="load")["time"]) == list(hours)
+
+
 def test_times_listed_with_dates_keep_their_hour(read):
     times = [date(2024, 1, 1), *(datetime(2024, 1, 1, hour) for hour in range(1, 24))]
     panel = read(pd.DataFrame({"time": times, "load": np.arange(24) ** 2}), target="load")
