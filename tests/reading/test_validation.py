@@ -99,11 +99,11 @@ def test_a_test_file_must_come_later(read, refusal):
     assert "before the end of data.path" in refusal(late, files={"b.csv": early}, test_path="b.csv")
 
 
-def test_future_values_extend_every_series_and_observed_ones_win(read):
+def test_future_values_extend_every_series_and_win_after_the_last_target(read):
     content = pd.concat([frame(DAYS[:3], s=name, temp=[1, 2, 3], y=[5, 6, None]) for name in "ab"])
     future = "Day;Temp\n2 Jan 2024;20,5\n3 Jan 2024;30,5\n4 Jan 2024;40,5\n5 Jan 2024;50,5\n"
     result = read(content, files={"f.csv": future}, future="f.csv", known="temp", series="s")
-    assert result["temp"] == [1, 2, 3, 40.5, 50.5] * 2
+    assert result["temp"] == [1, 2, 30.5, 40.5, 50.5] * 2
 
 
 def test_a_joined_month_counts_only_once_it_is_over(read):
