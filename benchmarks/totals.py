@@ -88,7 +88,8 @@ def main() -> None:
     options = parser.parse_args()
     if options.cost:
         with tempfile.TemporaryDirectory() as folder:
-            return time_cost(Path(folder))
+            time_cost(Path(folder))
+        return
     for case in options.cases:
         with tempfile.TemporaryDirectory() as folder:
             play(options.league, case, Path(folder))

@@ -79,7 +79,7 @@ def forecast_ahead(
     warnings, lacking, missing = ends.warnings(), gaps.any(axis=(1, 2)), None
     if settings.explains:
         parts = with_totals_parts(
-            split_into_parts(bundle, given, forecast, screened, settings), totals.groups
+            split_into_parts(bundle, given, forecast, screened, settings), totals.groups, totals.table
         )
         if manifest.with_known:
             with_inputs = forecast_with(manifest.with_known).table(settings.quantiles)

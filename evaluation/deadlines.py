@@ -45,16 +45,24 @@ def last_step_over(calendar: Calendar, moment: datetime) -> int:
     """The last step whose period has ended at a local time."""
     if calendar.unit == "row":
         raise InputError("The table runs in row order, so it has no issue time. Give the horizon in steps.")
-    tick = calendar.from_local(np.array([pd.Timestamp(moment).as_unit("us").asm8.view("i8")]))
+    tick = _tick_at(calendar, moment)
     step = calendar.floor(tick)
     while calendar.ends(step) > tick:
         step -= 1
     return int(step[0])
 
 
+def _tick_at(calendar: Calendar, moment: datetime) -> np.ndarray:
+    return calendar.from_local(np.array([pd.Timestamp(moment).as_unit("us").asm8.view("i8")]))
+
+
 def delivered_steps(deadline: Deadline, calendar: Calendar) -> tuple[int, int]:
     """The first and last step of its periods. Days on which the calendar is closed do not count."""
     present = pd.Period(deadline.issued, _PERIODS[deadline.unit])
+    if deadline.unit == "hour" and calendar.counts_in_utc:  # hours as they pass, whatever the clocks do
+        ends = _tick_at(calendar, present.start_time) + HOUR * np.array([1, 1 + deadline.count])
+        before, last = calendar.floor(ends - 1).tolist()
+        return before + 1, last
     first = calendar.first_step_from((present + 1).start_time)
     if deadline.unit == "day" and calendar.skips_days:
         return first, first + math.ceil(deadline.count * len(calendar.slots) / calendar.every) - 1
@@ -104,11 +112,14 @@ class Schedule:
 
     @property
     def horizon(self) -> int:
-        return self.leads[1] + self.spare_steps
+        """A run after the issue time may have rows that a punctual one will lack."""
+        ahead = max(self.origin - last_step_over(self.calendar, self.deadline.issued), 0)
+        return self.leads[1] + ahead + self.spare_steps
 
     def replayed(self, period: Period, horizon: int) -> dict[int, tuple[int, int]]:
         """Each earlier issue time's origin, with the leads that it delivers, as far as they lie in the period."""
-        unit, found = self.deadline.unit, {}
+        unit = self.deadline.unit
+        found: dict[int, tuple[int, int]] = {}
         back = pd.DateOffset(months=3) if unit == "quarter" else pd.DateOffset(**{f"{unit}s": 1})
         start = as_times(self.calendar.to_local(self.calendar.ticks(np.array([period.first - 1]))))[0]
         end = as_times(self.calendar.to_local(self.calendar.ticks(np.array([period.last]))))[0]
@@ -121,5 +132,6 @@ class Schedule:
                     self.deadline.model_copy(update={"issued": issued}), self.calendar
                 )
                 if origin >= period.first - 1 and first <= min(last, period.last, origin + horizon):
-                    found[origin] = first - origin, min(last - origin, horizon)
+                    # Issue times on closed days share the origin of the next open one, which is the one to keep.
+                    found.setdefault(origin, (first - origin, min(last - origin, horizon)))
         return found

@@ -55,7 +55,7 @@ def split_into_parts(
     return origins.table(**dict(zip(PARTS, parts, strict=True))).drop(columns=["origin", "lead"])
 
 
-def with_totals_parts(parts: pd.DataFrame, groups: Groups | None) -> pd.DataFrame:
+def with_totals_parts(parts: pd.DataFrame, groups: Groups | None, forecast: pd.DataFrame) -> pd.DataFrame:
     own = parts.astype({"series": str, "target": str}).assign(level=SERIES)
     if groups is None:
         return own
@@ -64,7 +64,11 @@ def with_totals_parts(parts: pd.DataFrame, groups: Groups | None) -> pd.DataFram
         .groupby(["total", "target", "time"], as_index=False)[PARTS]
         .sum()
     )
-    return pd.concat([own, groups.named(totals.rename(columns={"total": "series"}))], ignore_index=True)
+    totals = groups.named(totals.rename(columns={"total": "series"}))
+    totals = totals.merge(forecast[["level", "series", "target", "time", "mean"]])
+    # A series that is ahead of the rest adds its observed value, which has no parts.
+    totals["trend"] += totals.pop("mean") - totals[PARTS].sum(axis=1)
+    return pd.concat([own, totals], ignore_index=True)
 
 
 def _effect_of_inputs(

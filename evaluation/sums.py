@@ -17,6 +17,8 @@ from nightcast.schemas.study import WHOLE_HORIZON
 
 # The correlation of two leads' errors, before the backtest has shown any.
 USUAL_CORRELATION = 0.4
+# The end of a backtest cuts its last horizons short. A deadline's differ too, but only as February does from March.
+LEAST_OF_HORIZON = 0.9
 
 
 def fit_sum_widths(origins: Origins, forecast: Forecast) -> list[float]:
@@ -58,13 +60,18 @@ def sum_over_time(
     deviations, parts = _deviations(origins, forecast), []
     is_listed = ~np.isnan(origins["last"][:, 0])
     spans = origins.windows[is_listed].groupby(["step", "first_lead", "last_lead"]).groups
+    longest = max((last - first + 1 for _, first, last in spans), default=0)
     for (step, first, last), rows in spans.items():
         times = calendar.times(np.arange(step + first - 1, step + last + 2))
         for period, start, end in _whole_periods(times, periods):
+            if period == WHOLE_HORIZON and end + 1 < LEAST_OF_HORIZON * longest:
+                continue
             leads = np.ix_(rows, np.arange(first - 1 + start, first + end))
             width = np.take(widths, end - start, mode="clip") if widths else _usual_width(end - start + 1)
             mean, deviation = forecast.expected[leads].sum(axis=1), width * deviations[leads].sum(axis=1)
             numbers = _numbers(mean, deviation, origins["floor"][rows, 0] >= 0, levels)
+            is_mean = np.isclose(forecast.point[leads], forecast.expected[leads]).all(axis=1)
+            numbers["forecast"] = np.where(is_mean, mean, numbers["forecast"])
             own = origins.windows.loc[rows, ["series", "target", "origin"]]
             span = {"period": period, "start": times[start + 1], "end": times[end + 1]}
             parts.append(own.assign(**span, **numbers, actual=origins.actual[leads].sum(axis=1)))

@@ -50,6 +50,7 @@ def read_rows(
         unterminated=before.unterminated,
         absent_is_zero=study.data.absent_is_zero,
         accepted=before.accepted,
+        warned=[key for key, nights in before.warned.items() if not nights and key not in before.accepted],
         accepts_all=accept,
     )
     return rolled_study, steps.run(

@@ -57,7 +57,9 @@ def review_rows(
         )
     rows = new
     if old is not None and expected and len(observed(old)):
-        rows = _Comparison(Overlay.of(old, new, calendar), expected, review).merge()
+        overlay = Overlay.of(old, new, calendar)
+        overlay = overlay.with_true_zeros() if expected.absent_is_zero else overlay
+        rows = _Comparison(overlay, expected, review).merge()
     seen = observed(rows)
     review.start, review.rows = int(seen["step"].min()), len(seen)
     review.origin = SeriesEnds.of(
@@ -66,6 +68,7 @@ def review_rows(
     review.time = format_time(calendar.times(np.array([review.origin]))[0])
     if expected:
         _check_lateness(rows, review, expected.problem)
+        _check_lead(seen, review, expected.problem)
         _check_jumps(rows, review, expected, calendar)
     return rows, review
 
@@ -80,13 +83,13 @@ class _Comparison:
         old, new, expected = self.overlay.old, self.overlay.new, self.expected
         origin = int(observed(old)["step"].max())
         self._check_units(origin)
-        rows = self.overlay.merged(self.review.factors, expected.accepts_all, expected.absent_is_zero)
+        rows = self.overlay.merged(self.review.factors, expected.accepts_all)
         if self.review.new_meaning:
             self.review.factors = {}
 
         before, now = observed(old), observed(new)
         is_update = now["step"].min() > before["step"].min() + WHOLE_EXPORT and not rows.equals(
-            Overlay(old, old).merged({}, False, False)
+            Overlay(old, old).merged({}, False)
         )
         if now["step"].max() < origin == observed(rows)["step"].max() and not is_update:
             self.review.problems.append(
@@ -94,12 +97,7 @@ class _Comparison:
                 f"{format_time(before['time'].max())} before."
             )
         for label in columns(new.columns, "past"):
-            is_new = new["step"] > origin
-            if (
-                now["step"].max() > origin
-                and new.loc[is_new, label].isna().all()
-                and _is_dense(old, label, origin)
-            ):
+            if now["step"].max() > origin and _has_stalled(old, rows, label):
                 text = f"{_named(label, [])} has no value in the new rows, so the models went on without."
                 trouble = Trouble(
                     kind="missing input", text=text, cure="Fill it in.", keys=[f"input {name_of(label)}"]
@@ -129,8 +127,10 @@ class _Comparison:
             if label.startswith("target:"):
                 target_lines += compared
                 changed_targets |= {(label, text): list(texts)} if texts else {}
-            elif 2 * len(texts) > compared:
-                self._doubt_input(label, text)
+            elif 2 * len(texts) > compared or self._is_still_doubted(label, was, now):
+                self._doubt_input(
+                    label, text if texts else f"{_named(label, [])} is still in doubt for its unit."
+                )
                 if not self.expected.accepts_all:
                     continue
             if len(factors):
@@ -151,6 +151,12 @@ class _Comparison:
                 cure = "It is forecast from the new values. If they are wrong, put the old ones back."
                 review.troubles.append(_changed_unit(label, series, text, cure))
 
+    def _is_still_doubted(self, label: str, was: pd.DataFrame, now: pd.DataFrame) -> bool:
+        """Doubted values are not kept, so an export of recent rows soon shares too few with the history."""
+        is_shared = (was.notna() & now.notna()).to_numpy()
+        agrees = np.isclose(was.to_numpy()[is_shared], now.to_numpy()[is_shared], rtol=0.1)
+        return _unit_key(label) in self.expected.warned and 2 * agrees.sum() <= len(agrees)
+
     def _doubt_input(self, label: str, text: str) -> None:
         """The models learned the input as it was, so they do without it until the user has decided."""
         if self.expected.accepts_all:
@@ -158,8 +164,13 @@ class _Comparison:
             self.review.new_meaning = True
             return
         self.overlay.new[label] = np.nan
-        cure = f"The night went on without it. Put the old unit back; or, to train on the new one, {ACCEPT}."
-        self.review.troubles.append(_changed_unit(label, [], text, cure))
+        cure = (
+            "The night went on without it. Put the old unit back, with some rows from before the change; "
+            f"or, to train on the new one, {ACCEPT}."
+        )
+        self.review.troubles.append(
+            Trouble(kind="changed unit", text=text, cure=cure, keys=[_unit_key(label)])
+        )
 
 
 def _check_lateness(rows: pd.DataFrame, review: Review, problem: Problem) -> None:
@@ -185,6 +196,20 @@ def _check_lateness(rows: pd.DataFrame, review: Review, problem: Problem) -> Non
             review.troubles.append(trouble)
 
 
+def _check_lead(seen: pd.DataFrame, review: Review, problem: Problem) -> None:
+    """A few series may run ahead of the rest. Far ahead, they may be the only ones that still get rows."""
+    ahead = seen[seen["step"] > review.origin + max(2, 2 / (problem.step_days or 1))]
+    if len(ahead):
+        trouble = Trouble(
+            kind="late",
+            text=f"Most series end at {review.time} and are forecast from there, but "
+            f"{list_series(list(ahead['series'].unique()))} reaches {format_time(ahead['time'].max())}.",
+            cure="Send the others' rows, or correct those dates.",
+            keys=["late most"],
+        )
+        review.troubles.append(trouble)
+
+
 def _check_jumps(rows: pd.DataFrame, review: Review, expected: Expected, calendar: Calendar) -> None:
     """New values of another size may be a new unit or a new level. Only the user can tell which."""
     problem = expected.problem
@@ -195,8 +220,12 @@ def _check_jumps(rows: pd.DataFrame, review: Review, expected: Expected, calenda
         values = lines(rows, label, review.origin - max(_steps_compared(problem), 60 * steps), review.origin)
         target_lines += is_target * int(values.iloc[-steps:].notna().any().sum())
         found = jumps(values, problem.season, steps, DOUBTFUL_JUMP if is_target else CERTAIN_JUMP)
-        found = found[[value_key(name_of(label), series) not in expected.accepted for series in found.index]]
-        if found.empty:
+        settled = [series for series in found.index if value_key(name_of(label), series) in expected.accepted]
+        if settled:  # the user's word holds only while its trouble is still found
+            review.troubles.append(
+                _changed_unit(label, settled, f"{_named(label, settled)} has a new level.", "")
+            )
+        if (found := found.drop(settled)).empty:
             continue
         text = (
             f"{_named(label, found.index)} may have changed unit: its new values are "
@@ -219,10 +248,15 @@ def _steps_compared(problem: Problem) -> int:
     return min(max(8 * problem.season, 4 * problem.long_season, 120), 2000)
 
 
-def _is_dense(rows: pd.DataFrame, label: str, origin: int) -> bool:
-    """Whether the column has had a value at nearly every recent step."""
-    recent = rows[rows["step"].between(origin - WHOLE_EXPORT, origin)]
-    return bool(recent[label].notna().groupby(recent["step"]).any().mean() > 0.9)
+def _has_stalled(old: pd.DataFrame, rows: pd.DataFrame, label: str) -> bool:
+    """Whether a column that had a value at nearly every step has got no further. It may always lag."""
+    before, now = (frame.loc[frame[label].notna(), "step"] for frame in (old, rows))
+    is_dense = before[before > before.max() - WHOLE_EXPORT].nunique() > 0.9 * WHOLE_EXPORT
+    return is_dense and not now.max() > before.max()
+
+
+def _unit_key(label: str) -> str:
+    return f"unit {label}"
 
 
 def _changed_unit(label: str, series: list[str], text: str, cure: str) -> Trouble:

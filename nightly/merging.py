@@ -50,7 +50,15 @@ class Overlay:
 
         return cls(laid_out(old), laid_out(new))
 
-    def merged(self, factors: ScaleFactors, is_final: bool, absent_is_zero: bool) -> pd.DataFrame:
+    def with_true_zeros(self) -> Self:
+        """For data in which no row means zero. That holds only for the steps that tonight's export covers."""
+        zeros = {
+            label: self._true_zeros(self.old[label].to_numpy(), self.new[label].to_numpy())
+            for label in columns(self.new.columns, "target")
+        }
+        return type(self)(self.old, self.new.assign(**zeros))
+
+    def merged(self, factors: ScaleFactors, is_final: bool) -> pd.DataFrame:
         """Tonight's values win. With `is_final`, a whole export that ends early takes back all that followed."""
         old, merged = self.old.copy(deep=False), self.new.copy(deep=False)
         for label, by_series in factors.items():
@@ -58,8 +66,6 @@ class Overlay:
         targets = columns(merged.columns, "target")
         for label in targets:
             was, now = old[label].to_numpy(), merged[label].to_numpy()
-            if absent_is_zero:
-                now = self._with_true_zeros(was, now)
             merged[label] = np.where(np.isnan(now) & ~self._taken_back(was, now, is_final), was, now)
 
         has_target = merged[targets].notna().to_numpy().any(axis=1)
@@ -86,19 +92,37 @@ class Overlay:
         within &= self._count(within) <= MOST_TAKEN_BACK * shared
         is_whole = shared >= np.minimum(WHOLE_EXPORT, self._count(had) / 2)
         stood_alone = self._first_step(after) > last + 1
-        were_moved = (shared >= MOST_LAST_TAKEN_BACK) & (self._count(has & ~had) > 0)
+        # A row that fills a hole may be a late one. A moved one ends the export, and mostly keeps its value.
+        ends_it = has & (steps > self._last_step(had & has))
+        last_value = self._by_series(np.add, np.where(steps == self._last_step(had), was, 0))
+        is_same = self._count(ends_it & (now == last_value)) > 0
+        were_moved = (is_whole | is_same) & (self._count(ends_it) >= self._count(after)) & (shared > 0)
         is_correction = (self._count(after) <= MOST_LAST_TAKEN_BACK) & (stood_alone | were_moved)
         return within | (after & (is_correction | (is_whole & is_final)))
 
-    def _with_true_zeros(self, was: np.ndarray, now: np.ndarray) -> np.ndarray:
-        """Where no row means zero, an export of recent rows has zeros for the steps that it covers, and no others."""
-        steps = self.new["step"].to_numpy()
-        covered = steps[np.abs(now) > 0]
-        if not len(covered) or covered.min() <= steps[~np.isnan(was)].min(initial=0) + WHOLE_EXPORT:
+    def _true_zeros(self, was: np.ndarray, now: np.ndarray) -> np.ndarray:
+        """The reader has put zeros in every gap after a series' first row, and none before it."""
+        steps, had, has = self.new["step"].to_numpy(), ~np.isnan(was), ~np.isnan(now)
+        if not (had.any() and has.any()):
             return now
-        is_new = (steps > steps[~np.isnan(was)].max(initial=0)) & (steps <= covered.max())
-        now = np.where(np.isnan(now) & is_new, 0.0, now)
-        return np.where((now == 0) & ~np.isin(steps, covered) & ~np.isnan(was), was, now)
+        sold, sells, place, first = (
+            np.abs(was) > 0,
+            np.abs(now) > 0,
+            steps - steps.min(),
+            self._first_step(has),
+        )
+        sales, repeated = np.bincount(place, sold), np.bincount(place, sold & sells)
+
+        # Between a late correction and the new rows lie steps of which the export says nothing.
+        is_lost = sold & (now == 0) & (steps > first)
+        repeats_series = self._count(is_lost) <= MOST_TAKEN_BACK * self._count(sold & sells)
+        now = np.where(is_lost & ~repeats_series & (2 * repeated <= sales)[place], was, now)
+
+        # Steps before the export's first were missed, unless there are often steps on which nothing sells.
+        origin = steps[had].max()
+        has_quiet_steps = (sales[: origin - steps.min() + 1][-WHOLE_EXPORT:] == 0).sum() > 1
+        is_new = (steps > origin) & (steps <= steps[has].max()) & (steps < first)
+        return np.where(is_new & (has_quiet_steps | (steps >= steps[has].min())), 0.0, now)
 
     # Each of these gives every row the figure of its series.
 

@@ -16,6 +16,7 @@ class Expected(Document):
     unterminated: bool  # the file had no final line end
     absent_is_zero: bool = False
     accepted: list[str] = []  # the keys of troubles
+    warned: list[str] = []  # those that are open and not accepted
     accepts_all: bool = False
 
 

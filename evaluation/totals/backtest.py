@@ -73,8 +73,12 @@ class TotalsEvidence:
         matrix = groups.matrix(own.origins.windows, origins.windows, ["target", "step"])
 
         def summed(means: np.ndarray) -> np.ndarray:
-            """A series that began or ended within a horizon has no forecast, and counts as having made no error."""
-            sums = own.origins.actual + matrix @ np.nan_to_num(means - origins.actual)
+            """Series that began or ended within a horizon have no forecast. They err as the total's own one does."""
+            actual, scored = own.origins.actual, np.nan_to_num(origins.actual)
+            rest = np.abs(actual - matrix @ scored)
+            share = rest / (rest + matrix @ np.abs(scored) + 1e-300)
+            sums = actual + matrix @ np.nan_to_num(means - origins.actual)
+            sums += share * np.nan_to_num(own.forecast.expected - actual)
             return np.where(np.isnan(sums), matrix @ np.nan_to_num(means), sums)
 
         gaps, levels = own.forecast.expected - summed(forecast.expected), groups.names["level"].nunique()

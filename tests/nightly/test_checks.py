@@ -130,10 +130,57 @@ def test_where_no_row_means_zero_a_series_that_recent_rows_lack_sold_nothing():
     np.testing.assert_array_equal(rows[Y], changed("step >= 200 and series == 'c'", lambda y: 0)[Y])
 
 
+def as_read(rows):
+    """As the reader lays out these rows where no row means zero."""
+    grid = panel(rows["step"].max() + 1)
+    grid = grid[
+        grid["step"] >= grid["series"].astype(str).map(rows.groupby(rows["series"].astype(str))["step"].min())
+    ]
+    values = rows.set_index(["series", "step"])[Y].reindex(
+        pd.MultiIndex.from_frame(grid[["series", "step"]]), fill_value=0
+    )
+    return grid.assign(**{Y: values.to_numpy()})
+
+
+@pytest.mark.parametrize("change", [lambda y: y + 9, lambda y: 0])
+@pytest.mark.parametrize(
+    "corrected",
+    ["series == 'a' and step == 195 or series == 'b' and step == 199", "step == 170", "step == 3"],
+)
+def test_where_no_row_means_zero_a_late_correction_changes_its_own_rows_alone(corrected, change):
+    whole = changed(corrected, change, steps=201)
+    rows, found = merge(as_read(whole.query(f"step == 200 or {corrected}")), absent_is_zero=True)
+    assert not (found.problems or found.troubles)
+    np.testing.assert_array_equal(rows[Y], whole[Y])
+
+
+@pytest.mark.parametrize("first", [0, 196])
+def test_where_no_row_means_zero_a_row_that_is_gone_from_repeated_steps_was_cancelled(first):
+    whole = changed("series == 'a' and step == 198", lambda y: 0)
+    rows, _ = merge(whole.query("step >= @first"), absent_is_zero=True)
+    np.testing.assert_array_equal(rows[Y], whole[Y])
+
+
+@pytest.mark.parametrize(("quiet", "skipped"), [("step < 0", np.nan), ("step % 3 == 0", 0)])
+def test_where_no_row_means_zero_a_skipped_day_is_zero_only_if_such_days_are_usual(quiet, skipped):
+    old = changed(quiet, lambda y: 0, steps=OLD)
+    rows, _ = merge(panel().query("step == 201"), old, absent_is_zero=True)
+    np.testing.assert_array_equal(rows.query("step == 200")[Y], [skipped] * 3)
+
+
+@pytest.mark.parametrize("hole", [195, 197])
+def test_rows_that_fill_a_hole_take_back_no_later_ones(hole):
+    old = changed(f"step == {hole}", lambda y: np.nan, steps=OLD)
+    rows, found = merge(panel().query("191 <= step <= 197"), old)
+    assert not found.problems
+    np.testing.assert_array_equal(rows[Y], panel(OLD)[Y])
+
+
 @pytest.mark.parametrize("typed", [201, 230])
 @pytest.mark.parametrize("first", [0, 190])
 def test_a_mistyped_date_that_was_accepted_is_taken_back_by_the_corrected_file(typed, first):
     accepted = panel(typed + 1, "a")
+    accepted.loc[typed, Y] = accepted.loc[200, Y]
     accepted.loc[200 : typed - 1, Y] = np.nan
     rows, found = merge(panel(201, "a").query("step >= @first"), accepted)
     assert (found.problems, found.origin) == ([], 200)
@@ -161,6 +208,20 @@ def test_one_series_a_step_ahead_does_not_make_the_others_late():
     assert (found.origin, found.troubles) == (205, [])
 
 
+def test_one_series_that_alone_still_gets_rows_is_told_of():
+    found = review(panel(series="abcd").query("series == 'a' or step < 200"), panel(OLD, "abcd"))
+    assert "Most series end at 2024-07-18" in found.troubles[0].text
+
+
+@pytest.mark.parametrize(("before", "now", "warns"), [(199, 200, False), (200, 200, True), (180, 180, True)])
+def test_a_past_input_is_missing_while_it_gets_no_further_however_it_lags(before, now, warns):
+    old, new = (
+        changed(f"step >= {end}", lambda t: np.nan, "known:t", steps).rename(columns={"known:t": "past:t"})
+        for end, steps in ((before, 200), (now, 201))
+    )
+    assert kinds(review(new, old)) == [("missing input", [])] * warns
+
+
 @pytest.mark.parametrize(
     ("where", "factor"), [("series == 'b'", 2.2046), ("step > 0", 2.2046), ("series == 'b'", 1000)]
 )
@@ -169,7 +230,18 @@ def test_new_rows_in_another_unit_are_told_of_and_not_learned_from_until_accepte
     found, series = review(frame), list(frame.query(where)["series"].unique())
     assert (found.problems, kinds(found)) == ([], [("changed unit", series)])
     assert found.held_out == dict.fromkeys(series, ("2024-07-20 00:00:00/2024-07-25 00:00:00",))
-    assert not review(frame, accepted=found.troubles[0].keys).held_out
+    later = review(frame, accepted=found.troubles[0].keys)
+    assert not later.held_out
+    assert later.troubles[0].keys == found.troubles[0].keys, "or the acceptance would be forgotten"
+
+
+def test_an_input_in_another_unit_stays_out_when_the_export_has_rolled_past_the_history():
+    fahrenheit, rows, keys = changed("step >= 0", lambda t: t * 1.8 + 32, "known:t", 235), panel(OLD), []
+    for end in range(201, 236, 3):
+        rows, found = merge(fahrenheit.query(f"{end - 28} <= step < {end}"), rows, warned=keys)
+        keys = found.troubles[0].keys
+    assert rows["known:t"].max() < 30
+    assert not review(panel(236).query("step >= 195"), rows, warned=keys).troubles
 
 
 def test_an_input_in_another_unit_is_done_without_until_accepted():

@@ -1,10 +1,15 @@
 """Horizons such as `tomorrow`, and issue times."""
 
+from datetime import datetime
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import nightcast
+from nightcast.evaluation.deadlines import Schedule
+from nightcast.schemas.calendar import DAY, Calendar
+from nightcast.schemas.deadline import Deadline
 
 ZONE, QUICK = "Europe/Berlin", {"models": ["ridge"], "effort": "low"}
 
@@ -89,3 +94,29 @@ def test_without_as_of_the_clock_decides_and_old_data_is_refused(inline, daily):
     assert time in (today + pd.Timedelta(days=1), pd.Timestamp.now("UTC").tz_localize(None).ceil("D"))
     with pytest.raises(nightcast.InputError, match=r"ends at 2021-10-27, too long before.*--as-of"):
         inline(daily(), horizon="tomorrow", **QUICK)
+
+
+@pytest.mark.parametrize(
+    ("first", "evening"), [("2024-03-01", "2024-03-30 22:00"), ("2024-10-01", "2024-10-26 22:00")]
+)
+def test_hours_are_counted_as_they_pass_when_the_clocks_change(inline, first, evening):
+    outputs = inline(
+        hourly(evening, first), {"timezone": ZONE}, horizon="next 12 hours", as_of=evening, **QUICK
+    )
+    assert list(outputs["issue"].table["time"]) == list(
+        pd.date_range(evening, periods=13, freq="h", tz=ZONE)[1:]
+    )
+
+
+def test_a_run_with_rows_from_after_the_issue_time_reaches_as_far_as_a_punctual_one():
+    calendar = Calendar(unit="day", origin=19723 * DAY)  # from 2024-01-01
+    deadline = Deadline.of("next week", datetime(2024, 1, 9, 6))
+    punctual, later = (Schedule.of(deadline, calendar, origin) for origin in (7, 11))
+    assert later.horizon == punctual.horizon
+
+
+def test_every_weekday_is_backtested(inline, daily):
+    table = daily().loc[lambda rows: rows["day"].dt.day_of_week < 5]
+    outputs = inline(table, horizon="tomorrow", as_of="2021-10-28 06:00", **QUICK)
+    backtest = pd.read_parquet(outputs["evaluate"] / "backtest.parquet").query("model == 'ridge'")
+    assert backtest["time"].is_unique and set(backtest["time"].dt.day_of_week) == {0, 1, 2, 3, 4}

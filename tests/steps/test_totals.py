@@ -88,6 +88,31 @@ def test_every_level_is_scored(planned):
     assert levels.loc[("all", "step"), "mae"] == pytest.approx(0.8 * 5 * 12**0.5, rel=0.3)
 
 
+def test_a_total_of_late_series_is_not_scored_as_perfect(inline):
+    table = shops(count=30).assign(region=lambda rows: np.where(rows["shop"] == "s0", "late", "others"))
+    table = table[(table["region"] == "others") | (table["day"] < table["day"].max())]
+    outputs = inline(table, DATA, horizon=7, totals="region", **QUICK)
+    rows = pd.read_parquet(outputs["evaluate"] / "details/totals_backtest.parquet").query("series == 'late'")
+    assert (rows["mean"] - rows["actual"]).abs().groupby(rows["origin"]).mean().min() > 1
+
+
+def test_a_totals_parts_add_up_when_one_series_is_ahead(inline):
+    table = shops()
+    table = table[(table["shop"] == "s0") | (table["day"] < table["day"].max())]
+    outputs = inline(table, DATA, horizon=7, totals="all", **QUICK)
+    parts = pd.read_parquet(outputs["issue"] / "details/parts.parquet").query("level == 'all'")
+    np.testing.assert_allclose(
+        parts[["trend", "season", "holidays", "inputs"]].sum(axis=1), published(outputs, "totals")["mean"]
+    )
+
+
+def test_only_whole_horizons_are_scored_and_a_sum_of_means_is_a_mean(inline, daily):
+    outputs = inline(daily(500), horizon=40, sums="horizon", metric="rmse", **QUICK)
+    sums = pd.read_parquet(outputs["evaluate"] / "details/sums_backtest.parquet")
+    assert (sums["end"] - sums["start"]).dt.days.min() >= 35
+    np.testing.assert_allclose(sums["forecast"], sums["mean"])
+
+
 @pytest.mark.parametrize("shared", [0.0, 0.9])
 def test_a_totals_interval_allows_for_errors_that_move_together(inline, shared):
     outputs = inline(shops(shared), DATA, horizon=7, totals="all", sums="horizon", **QUICK)
