@@ -42,9 +42,10 @@ def read_rows(
         )
     rolled_study, files = roll_split_forward(study, sources, before.periods)
     layout = before.layout.model_copy(update={"roles": dict(study.data.roles)})
-    panel = read_panel(
-        steps, files, rolled_study.data, layout, LastNight(origin=before.origin, misdated=before.misdated)
-    )
+    known = LastNight(origin=before.origin, misdated=before.misdated)
+    if study.data.absent_is_zero and (study.data.future or study.data.join):
+        known.series = list(last_night(registry).read(columns=["series", "step"])["series"].unique())
+    panel = read_panel(steps, files, rolled_study.data, layout, known)
     expected = Expected(
         problem=registry.version(before.champion).problem,
         unterminated=before.unterminated,

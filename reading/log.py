@@ -15,7 +15,7 @@ from nightcast.schemas.calendar import Calendar
 from nightcast.schemas.errors import InputError
 from nightcast.schemas.layout import TableFormat
 from nightcast.schemas.reading import DataProfile, Note
-from nightcast.schemas.troubles import ROW_KEY, Trouble
+from nightcast.schemas.troubles import ROW_KEY, LastNight, Trouble
 from nightcast.store.files import digest_value
 from nightcast.store.refs import Ref
 
@@ -36,6 +36,7 @@ class IngestLog(Document):
     text_targets: list[str] = []  # targets that are text: a problem for a forecast, but not for a classifier
     repeat_hints: dict[str, str] = {}  # by table: what would explain its repeated times
     is_lenient: bool = False  # as on a night: a few bad rows, or a bad file of inputs, must not stop the rest
+    last_night: LastNight | None = None
 
     @classmethod
     def load(cls, ref: Ref) -> Self:

@@ -35,6 +35,7 @@ class LastNight(BaseModel):
 
     origin: int
     misdated: list[int] = []  # the steps whose rows it left out
+    series: list[str] = []  # where no row means zero, those that go on even if the export lacks them
 
 
 def value_key(column: str, series: str) -> str:

@@ -28,7 +28,8 @@ def build_index(
     out: Path, table: Ref, data: DataSpec, layout: Layout | None = None, last_night: LastNight | None = None
 ) -> None:
     log = IngestLog.load(table)
-    for key, rows in index_tables(partial(load_table, table), data, layout, log, last_night):
+    log.last_night = last_night
+    for key, rows in index_tables(partial(load_table, table), data, layout, log):
         write_table(out / f"{key}.parquet", rows)
     log.save(out)
 

@@ -6,6 +6,7 @@ import pandas as pd
 from nightcast.reading.log import IngestLog, cite, count, quote_all
 from nightcast.schemas.data import DataSpec
 from nightcast.schemas.limits import check_limit
+from nightcast.schemas.troubles import LastNight
 
 MAX_STEPS_PER_ROW = 1000
 
@@ -15,6 +16,20 @@ def has_target(rows: pd.DataFrame, data: DataSpec) -> np.ndarray:
     if not data.target:
         return np.ones(len(rows), bool)
     return rows[list(data.target)].notna().any(axis=1).to_numpy()
+
+
+def with_quiet_series(rows: pd.DataFrame, data: DataSpec, last_night: LastNight) -> pd.DataFrame:
+    """A zero for each series that an export of new rows lacks. It then gets its inputs as the others do."""
+    names, steps = rows["__series"].cat.categories, rows["__step"][has_target(rows, data)]
+    quiet = pd.Index(last_night.series, dtype=names.dtype).difference(names)
+    if quiet.empty or not steps.max() > last_night.origin:
+        return rows
+    zeros = rows.iloc[np.zeros(len(quiet), int)].drop(columns=list(data.roles), errors="ignore")
+    zeros = zeros.assign(
+        __series=quiet, __step=max(steps.min(), last_night.origin + 1), **dict.fromkeys(data.target, 0.0)
+    )
+    kinds = rows.dtypes.to_dict() | {"__series": pd.CategoricalDtype(names.append(quiet))}
+    return pd.concat([rows, zeros], ignore_index=True).astype(kinds)
 
 
 def find_spans(rows: pd.DataFrame, data: DataSpec, log: IngestLog) -> pd.DataFrame:

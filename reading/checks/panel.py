@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from nightcast.reading.checks.coverage import check_coverage, spread_static
-from nightcast.reading.checks.grid import find_spans, lay_out
+from nightcast.reading.checks.grid import find_spans, lay_out, with_quiet_series
 from nightcast.reading.checks.join import align_table, join_inputs
 from nightcast.reading.checks.repeats import settle_repeats
 from nightcast.reading.checks.resample import resample
@@ -28,6 +28,8 @@ def build_panel(
     calendar = log.calendar
     assert calendar is not None
     rows = _one_row_per_step("data", load("data"), calendar, data, log)
+    if log.last_night:
+        rows = with_quiet_series(rows, data, log.last_night)
     static = spread_static(rows, data, log)
     spans = find_spans(rows, data, log)
     last_step = int(spans["last"].max())

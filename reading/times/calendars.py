@@ -35,7 +35,6 @@ def index_tables(
     data: DataSpec,
     stored: Layout | None,
     log: IngestLog,
-    last_night: LastNight | None = None,
 ) -> Iterator[tuple[str, pd.DataFrame]]:
     """Each table that the study uses, with its rows on their steps. `load` gives the cells of a key in the log."""
     check_zone(data.timezone)
@@ -49,7 +48,7 @@ def index_tables(
         with log.reading(key):
             timeline = Timeline(key, cells, data, log)
             if key == "data":
-                _index_data(timeline, stored.calendar if stored else None, last_night)
+                _index_data(timeline, stored.calendar if stored else None, log.last_night)
             else:
                 _index_inputs(timeline)
         if key in log.tables:

@@ -60,6 +60,20 @@ def test_accepting_a_true_peak_trains_nothing_and_closes_its_warning(play, daily
     assert accepted.forecast["forecast"].max() < 1.3 * table["sales"][:300].max()
 
 
+def test_a_series_that_sold_nothing_last_night_still_gets_its_future_inputs(play, daily, tmp_path):
+    table = pd.concat(daily(210, n).assign(item=item) for n, item in enumerate("abc"))
+    table["offer"] = np.random.default_rng(0).integers(0, 2, len(table))
+    table["sales"] += 40 * table["offer"]
+    data = {"series": "item", "known": "offer", "future": "offers.csv", "absent": "zero"}
+    for rows, last in ((table[table.index < 200], 206), (table[table.index == 200][1:], 207)):
+        table.loc[table.index <= last, ["day", "item", "offer"]].to_csv(tmp_path / "offers.csv", index=False)
+        result, _ = play(rows, **data)
+    assert "no future inputs" not in [warning.kind for warning in result.decision.warnings]
+    assert result.forecast.groupby("series")["time"].min().to_dict() == dict.fromkeys(
+        "abc", pd.Timestamp("2021-07-21")
+    )
+
+
 def test_one_blank_target_among_many_holds_up_no_other(play, daily):
     table = pd.DataFrame({"day": daily(202)["day"]} | {f"t{n}": daily(202, n)["sales"] for n in range(6)})
     targets = list(table.columns[1:])
