@@ -83,7 +83,8 @@ class Workers:
         """In the process that the next short job goes to, once no job waits."""
 
         def load() -> None:
-            with suppress(TrainingError):
+            # The run may end first. If not, the step that needs the module reports any fault.
+            with suppress(Exception):
                 self.call(_import, [module], cost=0, on_progress=lambda _: None)
 
         threading.Thread(target=load, daemon=True).start()
