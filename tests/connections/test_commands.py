@@ -139,16 +139,22 @@ def test_a_deployment_puts_tomorrow_in_a_table_each_night_across_a_clock_change(
             "demand", demand[demand["Time"] <= pd.Timestamp(f"2014-04-{day} {last_row}", tz=ZONE)]
         )
         parameters = {"overrides": [f"as_of=2014-04-{day} 18:00"]}
-        run = api.post(f"/deployments/{deployment}/create_flow_run", json={"parameters": parameters}).json()
+        request = {"parameters": parameters, "idempotency_key": day}
+        run = eventually(lambda: ask("POST", f"/deployments/{deployment}/create_flow_run", request))
         return eventually(lambda: ended(run["id"]))
 
+    def ask(method, path, body=None):
+        """While its SQLite database is locked the server answers 503, and Prefect's own client asks again."""
+        answer = api.request(method, path, json=body)
+        return None if answer.status_code == 503 else answer.raise_for_status().json()
+
     def ended(run):
-        state = api.get(f"/flow_runs/{run}").json()["state"]
+        state = eventually(lambda: ask("GET", f"/flow_runs/{run}"))["state"]
         return state["type"] not in ("SCHEDULED", "PENDING", "RUNNING") and (state["type"], state["message"])
 
     def undelivered():
         wanted = {"filter": {"event": {"name": ["nightcast.undelivered"]}}}
-        return api.post("/events/filter", json=wanted).json()["events"]
+        return eventually(lambda: ask("POST", "/events/filter", wanted))["events"]
 
     last_rows = {
         "02": "15:00",
